@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench trials browser
+
+demo: .venv/installed browser
+	@$(BIN)/ledger demo
+
+test: lint browser
+	$(BIN)/pytest -q -n 3 --dist worksteal
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed browser
+	$(BIN)/pip install -q -r requirements/bench.txt
+	$(BIN)/python -m benchmarks $(ARGS)
+
+trials: .venv/installed browser
+	$(BIN)/python -m trials $(ARGS)
+
+browser: .venv/installed
+	@sh scripts/install-browser.sh $(BIN)
+
+.venv/installed: pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --no-compile -r requirements/dev.txt
+	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	@touch $@

@@ -1,0 +1,1 @@
+"""The `ledger` command. It wires the adapters to the core."""

@@ -1,0 +1,178 @@
+"""What the engine asks of a driver. A driver acts and reads; it never judges and never records.
+
+The engine masks whatever a driver returns or raises, and puts a deadline on every call.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, Protocol, runtime_checkable
+
+from attrs import frozen
+from msgspec import UNSET
+
+from ledger_core.errors import LedgerError
+from ledger_core.model.detail import Remark
+from ledger_core.model.limits import MAX_BODY_BYTES
+from ledger_core.model.origins import Blocked, Origins
+from ledger_core.model.plan import Action, Locator, Read
+
+__all__ = [
+    "ActionFailed", "Blocked", "Driver", "FrameSink", "Intent", "Media", "NotDispatched",
+    "OutcomeUnknown", "Page", "Performed", "Reading", "Recording", "Scope", "Session",
+    "Unreadable",
+]  # fmt: skip
+
+
+class NotDispatched(LedgerError):
+    """The action provably never started: no unique target, say. An agent may try another."""
+
+
+class ActionFailed(LedgerError):
+    """The action started and is known to have failed."""
+
+
+class OutcomeUnknown(LedgerError):
+    """The action may or may not have had its effect. Any foreign exception means the same."""
+
+
+class Unreadable(LedgerError):
+    """A read has no single answer, for now. The message lists the candidates. It is no verdict."""
+
+
+class FrameSink(Protocol):
+    """Where the live preview goes. No method blocks for long or raises."""
+
+    def wanted(self) -> bool:
+        """Whether anyone is watching. Ask about twice a second, and capture only while so."""
+
+    def show(self, jpeg: bytes) -> None:
+        """Replace the one frame that is kept."""
+
+    def withdraw(self) -> None:
+        """Drop the frame, because its page is gone."""
+
+
+@frozen(kw_only=True)
+class Scope:
+    """What one instance's session may do."""
+
+    instance: str
+    origins: Origins
+    # Tell the run of a secret, such as a saved login's cookie, before it can appear anywhere.
+    learn: Callable[[str], None]
+    # The most that one action, or a wait for its target, may take.
+    action_seconds: float = 10
+    max_bytes: int = MAX_BODY_BYTES
+    # Where to record video; None if recording is off.
+    video: Path | None = None
+    preview: FrameSink | None = None
+
+
+@frozen(kw_only=True)
+class Intent:
+    """An action that is ready to go, as it will be recorded before it does."""
+
+    # As given, but with every `ref` replaced by a durable locator.
+    action: Action
+    description: str
+    changes_state: bool
+    # Where the action's inputs will go, which is held against the origins of pinned secrets.
+    url: str | None = None
+    # Inputs that turned out to be secret, such as text for a password field.
+    secrets: tuple[str, ...] = ()
+    # The driver's own, passed back to `perform`.
+    handle: object = None
+
+
+@frozen
+class Media:
+    data: bytes
+    extension: str
+
+
+@frozen
+class Performed:
+    # Plain Python data that becomes an observation; UNSET if the action yields none.
+    value: object = UNSET
+    media: tuple[Media, ...] = ()
+
+
+@frozen
+class Reading:
+    # `number` gives the text and `numbers` the texts: the engine reads the numbers from them.
+    value: object
+    url: str
+
+
+@frozen(kw_only=True)
+class Recording:
+    """What became of `Scope.video`."""
+
+    state: Literal["complete", "partial", "frameless", "failed"]
+    # When the first frame was taken, and how long the video lasts, in milliseconds.
+    span: tuple[int, int] | None = None
+    reason: str | None = None
+
+
+class Session(Protocol):
+    """One instance's own cookie jar, browser context or connection."""
+
+    async def prepare(self, action: Action) -> Intent | None:
+        """Find the target and describe the action, changing nothing.
+
+        Placeholders are resolved and URLs absolute by now. Return None if the action is
+        `if_present` and its target is absent. Raise `NotDispatched` or `Blocked` to refuse.
+        """
+
+    async def perform(self, intent: Intent, origins: Origins) -> Performed:
+        """Act once, and never again. Hold every redirect hop against `origins`.
+
+        Raise `NotDispatched`, `Blocked`, `ActionFailed` or `OutcomeUnknown`.
+        """
+
+    def remarks(self) -> Sequence[Remark]:
+        """Failed requests, page errors and the like since the last call."""
+
+    async def close(self) -> Recording | None:
+        """Release all that the session holds. Returning confirms that it is gone."""
+
+
+@runtime_checkable
+class Page(Session, Protocol):
+    """A session with a page. Its methods raise `Blocked` once the page has tried to leave the
+    allowed origins, and `ActionFailed` if the page is gone."""
+
+    async def settle(self) -> None:
+        """Wait, for at most `action_seconds`, until the requests under way have ended."""
+
+    async def durable(self, read: Read) -> Read:
+        """`read` with no `ref`, located by nothing that the value under test could change."""
+
+    async def read(self, read: Read) -> Reading:
+        """Read once, without waiting, and check the origin in that same read.
+
+        Raise `Unreadable` if a value has no single element, or `within` or `frame` has none.
+        """
+
+    async def screenshot(self, mark: Locator | None) -> Media:
+        """The viewport, with `mark` outlined if it is there and password fields covered."""
+
+    async def snapshot(self) -> str:
+        """The page as text for an agent, with refs, and without what password fields hold."""
+
+
+class Driver(Protocol):
+    """Lives as long as a run. It starts nothing until its first `open`.
+
+    `request` actions go to the driver named "http", `call` actions to the one that they name,
+    and all others to "browser". Methods may be called from different tasks.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    async def open(self, scope: Scope) -> Session:
+        """A clean session. Raise `Blocked`, with the remedy, if the machine cannot give one."""
+
+    async def aclose(self) -> None:
+        """End every process and connection that the driver started, and no other."""

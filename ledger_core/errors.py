@@ -1,0 +1,46 @@
+"""The errors of the library. Each message names the cause, the place and the remedy."""
+
+
+class LedgerError(Exception):
+    """The base of every error that is a message for a person, not a bug."""
+
+
+class BadInput(LedgerError, ValueError):
+    """A file, plan, value or argument cannot be used. Nothing was recorded for it."""
+
+
+class NotARun(BadInput):
+    """The path holds no trace of a run."""
+
+
+class IllegalEvent(LedgerError):
+    """The event may not come next in this run."""
+
+
+class StorageFailed(LedgerError):
+    """A write or sync failed. The writer records and dispatches nothing more."""
+
+
+class EnvironmentUnavailable(LedgerError):
+    """Another run holds the environment, or it is quarantined."""
+
+
+class MissingExtra(LedgerError):
+    """A feature needs packages that the base install leaves out."""
+
+    def __init__(self, extra: str) -> None:
+        super().__init__(
+            f"This needs the '{extra}' extra. In the evidence-ledger checkout, run: "
+            f"pip install '.[{extra}]'"
+        )
+
+
+class Damage(LedgerError):
+    """A run folder contradicts itself. The verifier turns this into a finding."""
+
+    def __init__(self, code: str, where: str, message: str) -> None:
+        super().__init__(code, where, message)
+        self.code, self.where, self.message = code, where, message
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}"

@@ -1,0 +1,1 @@
+"""Immutable values: plans, events, statuses, comparators and results. No I/O."""

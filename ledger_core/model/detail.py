@@ -1,0 +1,167 @@
+"""A rebuilt run in full, for reports and live pages. Times are milliseconds since 1970, UTC.
+
+Readers fill these in as they go; everyone else only reads them. Values are in exact form, masked.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import UNSET, Struct
+
+from ledger_core.model.events import Mode, PlanDrafted, PlanReviewed, RemarkKind
+from ledger_core.model.plan import Language
+from ledger_core.model.statuses import Outcome, Phase, Status, StepStatus, Verdict
+from ledger_core.model.values import Value
+
+
+class FileDetail(Struct, kw_only=True):
+    name: str
+    # Inside the run folder. Open it through `RunFolder`, which follows no link.
+    path: str
+    media_type: str
+    sha256: str
+    bytes: int
+    redacted: bool
+    # Video: when its first frame was taken, and how long it lasts.
+    span: tuple[int, int] | None = None
+
+
+class Remark(Struct, frozen=True):
+    kind: RemarkKind
+    text: str
+    # The check that it is about; None if it is about the whole step, instance or run.
+    check: str | None = None
+
+
+class Note(Struct, frozen=True):
+    kind: str
+    data: Value
+
+
+class OperationDetail(Struct, kw_only=True):
+    # Orders the operations, observations and checks of an instance.
+    seq: int
+    description: str
+    outcome: Outcome = "UNKNOWN"
+    # Under a plan or an agent: the action in the plan's vocabulary, with its real inputs.
+    inputs: dict[str, Value] | None = None
+    changes_state: bool = True
+    automatic: bool = False
+    # A script or several actions in one call, so the single steps are not known.
+    compound: bool = False
+    started: int | None = None
+    ended: int | None = None
+    error: str | None = None
+
+
+class ObservationDetail(Struct, kw_only=True):
+    seq: int
+    name: str
+    # Bodies stay on disk until asked for.
+    load: Callable[[], Value]
+    # The `seq` of the operation that produced it.
+    operation: int | None = None
+    # For a page read: "get", "on", "attribute" and "url".
+    source: dict[str, Value] | None = None
+    # The text or texts that a number was read from.
+    text: str | list[str] | None = None
+    # The evidence file that holds it, if it is not in the log.
+    file: str | None = None
+
+
+class CheckDetail(Struct, kw_only=True):
+    id: str
+    text: str
+    # Both None: the check was planned and never judged.
+    seq: int | None = None
+    status: Verdict | None = None
+    required: bool = True
+    op: str | None = None
+    # UNSET where there is no such value, which is not the same as null.
+    actual: Value = UNSET
+    expected: Value = UNSET
+    observation: ObservationDetail | None = None
+    path: str = ""
+    # Where an expected value that is no literal came from: "before.body.count".
+    expected_from: str | None = None
+    offset: Value = None
+    tolerance: Value = None
+    unit: str | None = None
+    reason: str | None = None
+    quote: str | None = None
+    interpreted: bool = False
+    recomputed: bool = True
+    revision: int = 0
+    post_hoc: bool = False
+    screenshot: FileDetail | None = None
+
+
+class StepDetail(Struct, kw_only=True):
+    id: str
+    text: str
+    phase: Phase = "business"
+    required: bool = True
+    # ERROR while unfinished (`started` without `ended`); BLOCKED if it was never reached.
+    status: StepStatus = "ERROR"
+    started: int | None = None
+    ended: int | None = None
+    reason: str | None = None
+    operations: list[OperationDetail] = []
+    observations: list[ObservationDetail] = []
+    checks: list[CheckDetail] = []
+    # Without the screenshots that belong to a check.
+    files: list[FileDetail] = []
+    remarks: list[Remark] = []
+    notes: list[Note] = []
+
+
+class InstanceDetail(Struct, kw_only=True):
+    id: str
+    name: str
+    status: Status = "ERROR"
+    finished: bool = False
+    case: str | None = None
+    case_name: str | None = None
+    row: int | None = None
+    source: str | None = None
+    template: str | None = None
+    task: str | None = None
+    parameters: dict[str, Value] | None = None
+    started: int | None = None
+    ended: int | None = None
+    reason: str | None = None
+    # False if the format kept no operations, so that none can be listed.
+    operations_recorded: bool = True
+    steps: list[StepDetail] = []
+    # What happened outside any step: closing the browser, video.
+    operations: list[OperationDetail] = []
+    files: list[FileDetail] = []
+    remarks: list[Remark] = []
+    notes: list[Note] = []
+
+
+class RunDetail(Struct, kw_only=True):
+    id: str
+    name: str
+    mode: Mode | Literal["dsh"]
+    # None: choose by the text of the tasks.
+    language: Language | None = None
+    environment: str | None = None
+    group: str | None = None
+    shard: tuple[int, int] | None = None
+    started: int | None = None
+    # The time of the last event, sealed or not.
+    ended: int | None = None
+    review: bool = False
+    # The newest draft, every answer to any draft, and whether the newest is frozen.
+    draft: PlanDrafted | None = None
+    reviews: list[PlanReviewed] = []
+    frozen: bool = False
+    # Reasons, where the run failed as a whole, was stopped, or quarantined its environment.
+    error: str | None = None
+    stopped: str | None = None
+    quarantined: str | None = None
+    instances: list[InstanceDetail] = []
+    files: list[FileDetail] = []
+    remarks: list[Remark] = []
+    notes: list[Note] = []

@@ -1,0 +1,290 @@
+"""Every fact that a ledger can hold. These classes are the stored format: see docs/format.md.
+
+An operation or an observation is named by the `seq` of the line that records it.
+"""
+
+from typing import Any, Final, Literal
+
+from msgspec import UNSET, Raw, Struct
+
+from ledger_core.model.plan import Language, Op, Waiver
+from ledger_core.model.statuses import Halt, Outcome, Phase, Status, StepStatus, Verdict
+
+FORMAT: Final = "evidence-ledger"
+VERSION: Final = 1
+
+# Who supplied the values: the user's own code, or our drivers under a plan or an agent.
+Mode = Literal["harness", "plan", "agent"]
+RemarkKind = Literal[
+    "failed_request", "page_error", "dialog", "refused", "url_after_goto", "read_back",
+    "no_action", "late_result", "recording", "warning",
+]  # fmt: skip
+
+
+class _Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+class File(_Record, frozen=True):
+    """A file in `evidence/`, named by its content."""
+
+    sha256: str
+    extension: str
+    bytes: int
+
+    @property
+    def path(self) -> str:
+        return f"evidence/{self.sha256}.{self.extension}"
+
+
+class CheckOutline(_Record, frozen=True):
+    id: str
+    text: str
+    required: bool = True
+    quote: str | None = None
+
+
+class StepOutline(_Record, frozen=True):
+    id: str
+    text: str
+    phase: Phase = "business"
+    required: bool = True
+    checks: tuple[CheckOutline, ...] = ()
+
+
+class Reference(_Record, frozen=True):
+    """An expected value that is part of another observation, plus an optional offset."""
+
+    observation: int
+    path: str = ""
+    offset: Any = None
+
+
+class RunStarted(_Record, frozen=True, tag="run_started"):
+    format: str
+    version: int
+    run: str
+    name: str
+    mode: Mode
+    language: Language | None = None
+    environment: str | None = None
+    # Runs that make one whole share a `group`; `shard` is [this run's number from 1, how many].
+    group: str | None = None
+    shard: tuple[int, int] | None = None
+    # The plan may be frozen only once the operator has approved it.
+    review: bool = False
+
+
+class CaseDeclared(_Record, frozen=True, tag="case_declared"):
+    case: str
+    name: str
+    source: str | None = None
+    template: str | None = None
+
+
+class InstanceDeclared(_Record, frozen=True, tag="instance_declared"):
+    instance: str
+    case: str
+    name: str
+    row: int | None = None
+    parameters: dict[str, Any] | None = None
+    task: str | None = None
+
+
+class PlanDrafted(_Record, frozen=True, tag="plan_drafted"):
+    """The steps and checks that each case owes. Actions are recorded as they are dispatched."""
+
+    digest: str
+    name: str
+    cases: dict[str, tuple[StepOutline, ...]]
+    origins: tuple[str, ...] = ()
+    rationale: str | None = None
+    waivers: tuple[Waiver, ...] = ()
+
+
+class PlanReviewed(_Record, frozen=True, tag="plan_reviewed"):
+    digest: str
+    approved: bool
+    via: str
+    # What the operator added. A later check may quote it.
+    comment: str | None = None
+
+
+class PlanFrozen(_Record, frozen=True, tag="plan_frozen"):
+    digest: str
+
+
+class PlanRevised(_Record, frozen=True, tag="plan_revised"):
+    revision: int
+    reason: str
+    instances: tuple[str, ...]
+    step: str
+    check: CheckOutline
+    post_hoc: bool = False
+
+
+class InstanceStarted(_Record, frozen=True, tag="instance_started"):
+    instance: str
+    # A harness declares its instances as it goes, with these fields.
+    name: str | None = None
+    parameters: dict[str, Any] | None = None
+    source: str | None = None
+
+
+class StepStarted(_Record, frozen=True, tag="step_started"):
+    instance: str
+    step: str
+    text: str
+    phase: Phase = "business"
+    required: bool = True
+
+
+class OperationStarted(_Record, frozen=True, tag="operation_started"):
+    """The intent to act. It is on disk before the action starts."""
+
+    instance: str
+    description: str
+    inputs: dict[str, Any] | None = None
+    changes_state: bool = True
+    # The product's own housekeeping, such as opening and closing a browser context.
+    automatic: bool = False
+
+
+class OperationEnded(_Record, frozen=True, tag="operation_ended"):
+    instance: str
+    operation: int
+    outcome: Outcome
+    error: str | None = None
+
+
+class Observed(_Record, frozen=True, tag="observed"):
+    instance: str
+    name: str
+    value: Raw
+    operation: int | None = None
+    # How and where it was read.
+    source: dict[str, Any] | None = None
+    # For a number or numbers: the text or texts that they were read from.
+    text: str | list[str] | None = None
+
+
+class CheckBound(_Record, frozen=True, tag="check_bound"):
+    """What a page check will compare, fixed before the page is read."""
+
+    instance: str
+    check: str
+    definition: dict[str, Any]
+
+
+class Checked(_Record, frozen=True, tag="checked"):
+    instance: str
+    text: str
+    status: Verdict
+    # None, with a `reason`: no reading can decide the check.
+    op: Op | None = None
+    observation: int | None = None
+    path: str = ""
+    # A copy for readers, left out when it is missing or large. The observation is the truth.
+    actual: Any = UNSET
+    expected: Any = UNSET
+    expected_from: Reference | None = None
+    tolerance: Any = None
+    unit: str | None = None
+    numeric: bool = False
+    required: bool = True
+    # The real operands gave `status`, and the masked ones would give another.
+    masked: bool = False
+    check: str | None = None
+    revision: int = 0
+    interpreted: bool = False
+    reason: str | None = None
+
+
+class Attached(_Record, frozen=True, tag="attached"):
+    instance: str | None
+    name: str
+    file: File
+    # False for images, video and other binary files, in which nothing can be masked.
+    redacted: bool
+    observation: int | None = None
+    check: str | None = None
+    # Video: when its first frame was taken, and how long it lasts, in milliseconds.
+    span: tuple[int, int] | None = None
+
+
+class Remarked(_Record, frozen=True, tag="remarked"):
+    """Something that the product noticed. It changes no verdict."""
+
+    instance: str | None
+    kind: RemarkKind
+    text: str
+    check: str | None = None
+
+
+class Noted(_Record, frozen=True, tag="noted"):
+    """A fact of the harness's own kind. It changes no verdict."""
+
+    instance: str | None
+    kind: str
+    data: Any = None
+
+
+class StepEnded(_Record, frozen=True, tag="step_ended"):
+    instance: str
+    status: StepStatus
+    halt: Halt | None = None
+    reason: str | None = None
+
+
+class InstanceEnded(_Record, frozen=True, tag="instance_ended"):
+    instance: str
+    status: Status
+    halt: Halt | None = None
+    reason: str | None = None
+
+
+class StopRequested(_Record, frozen=True, tag="stop_requested"):
+    reason: str
+
+
+class Quarantined(_Record, frozen=True, tag="quarantined"):
+    reason: str
+
+
+class RunFailed(_Record, frozen=True, tag="run_failed"):
+    reason: str
+
+
+class Checkpointed(_Record, frozen=True, tag="checkpointed"):
+    path: str
+    through: int
+    bytes: int
+    sha256: str
+
+
+class Sealed(_Record, frozen=True, tag="sealed"):
+    status: Status
+
+
+class Spilled(_Record, frozen=True, tag="spilled"):
+    """Stands for an event too large for a line, which is kept whole as evidence."""
+
+    file: File
+
+
+Event = (
+    RunStarted | CaseDeclared | InstanceDeclared | PlanDrafted | PlanReviewed | PlanFrozen
+    | PlanRevised | InstanceStarted | StepStarted | OperationStarted | OperationEnded | Observed
+    | CheckBound | Checked | Attached | Remarked | Noted | StepEnded | InstanceEnded
+    | StopRequested | Quarantined | RunFailed | Checkpointed | Sealed | Spilled
+)  # fmt: skip
+
+
+class Line(_Record, frozen=True):
+    seq: int
+    # How many lines were known to be on disk when this one was written.
+    synced: int
+    # Milliseconds since 1970, UTC.
+    at: int
+    event: Event
+    hash: str

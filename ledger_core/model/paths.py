@@ -1,0 +1,114 @@
+"""Paths into a value: `body.items.0.id`, `body.items[0]`, `["a.b"]`, `items.length`, `items.*`."""
+
+import json
+import re
+from collections.abc import Sequence
+from enum import Enum
+from functools import lru_cache
+from typing import Final
+
+from ledger_core.errors import BadInput
+from ledger_core.model.values import TAG, Value, restored
+
+
+class Special(Enum):
+    MISSING = "missing"
+    EVERY = "*"
+
+
+MISSING: Final = Special.MISSING
+Segment = str | Special
+
+
+class Every(list[Value]):
+    """What a path with `*` reaches: one value for each item, `MISSING` where it has none."""
+
+
+_SEGMENT: Final = re.compile(r'\.?\[(?:("(?:[^"\\]|\\.)*")|([0-9]+|\*))\]|(?:^|\.)([^.\[\]]+)')
+_INDEX: Final = re.compile("0|[1-9][0-9]{0,17}")
+
+
+@lru_cache(maxsize=4096)
+def parse(path: str) -> tuple[Segment, ...]:
+    segments: list[Segment] = []
+    position = 0
+    while position < len(path):
+        match = _SEGMENT.match(path, position)
+        try:
+            if match is None:
+                raise ValueError
+            quoted, word = match[1], match[2] or match[3]
+            segments.append(
+                json.loads(quoted) if quoted else Special.EVERY if word == "*" else word
+            )
+        except ValueError:
+            raise BadInput(
+                f"The path {path!r} cannot be read at character {position + 1}. "
+                'Write it like items.0.id, or ["a.b"] for a key with dots or brackets.'
+            ) from None
+        position = match.end()
+    return tuple(segments)
+
+
+def written(segments: Sequence[Segment]) -> str:
+    """The path that parses to `segments`."""
+    path = ""
+    for segment in segments:
+        if isinstance(segment, Special):
+            path += ".*"
+        elif segment in ("", "*") or re.search(r"[.\[\]]", segment):
+            path += f"[{json.dumps(segment, ensure_ascii=False)}]"
+        else:
+            path += f".{segment}"
+    return path.removeprefix(".")
+
+
+def extract(value: Value, segments: Sequence[Segment]) -> Value:
+    """The part of `value` at a parsed path: a value, `MISSING` or `Every`."""
+    parent: Segment = ""
+    position = 0
+    for segment in segments:
+        position += 1  # noqa: SIM113 (enumerate is measurably slower on the verifier's hot path)
+        if type(value) is dict and segment in value and TAG not in value:
+            value = value[segment]
+        elif type(segment) is str:
+            value = _child(restored(value), segment, ignore_case=parent == "headers")
+        else:
+            return _every(value, segments[position:])
+        parent = segment
+    return value
+
+
+def _child(value: Value, key: str, *, ignore_case: bool) -> Value:
+    if type(value) is dict:
+        if ignore_case:
+            return next((v for k, v in value.items() if k.lower() == key.lower()), MISSING)
+        return value.get(f"{TAG}:{key}", value.get(f'{TAG}:"{key}"', MISSING))
+    if key == "length" and type(value) in (list, str, bytes):
+        return len(value)
+    if type(value) is list and _INDEX.fullmatch(key) and int(key) < len(value):
+        return value[int(key)]
+    return MISSING
+
+
+def _every(items: Value, rest: Sequence[Segment]) -> Value:
+    if type(items) is not list or not items:
+        return MISSING
+    reached = Every()
+    for item in items:
+        found = extract(item, rest)
+        reached.extend(found if type(found) is Every else [found])
+    return reached
+
+
+def is_absent(found: Value) -> bool:
+    """Whether `extract` missed the value, or missed it in any item."""
+    return found is MISSING or (type(found) is Every and MISSING in found)
+
+
+def nearest(value: Value, segments: Sequence[Segment]) -> tuple[int, Value]:
+    """How many segments of the path exist, and the value that they reach."""
+    for length in range(len(segments), 0, -1):
+        if not is_absent(found := extract(value, segments[:length])):
+            return length, found
+    return 0, value

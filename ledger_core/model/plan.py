@@ -1,0 +1,150 @@
+"""The one vocabulary of plans, agents and replays. A text plan fills only the `text` fields."""
+
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct, field
+
+Op = Literal[
+    "eq", "neq", "text", "visible", "contains", "not_contains", "matches",
+    "gt", "gte", "lt", "lte", "range", "empty", "sorted", "exists",
+]  # fmt: skip
+Get = Literal[
+    "text", "texts", "number", "numbers", "count", "visible", "enabled", "checked",
+    "url", "path", "title", "attribute", "value",
+]  # fmt: skip
+Do = Literal[
+    "goto", "click", "dblclick", "hover", "fill", "press", "select", "check", "uncheck", "upload",
+    "wait", "back", "reload", "dialog", "switch_tab", "close_tab", "read", "request", "call",
+]  # fmt: skip
+Language = Literal["en", "zh"]
+
+
+class _Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Locator(_Part, frozen=True):
+    role: str | None = None
+    name: str | None = None
+    label: str | None = None
+    placeholder: str | None = None
+    text: str | None = None
+    test_id: str | None = None
+    css: str | None = None
+    # From a page snapshot. It is recorded as a durable locator.
+    ref: str | None = None
+    nth: int | None = None
+    within: "Locator | None" = None
+    # The iframe element that holds the target.
+    frame: "Locator | None" = None
+
+
+class Read(_Part, frozen=True):
+    get: Get
+    on: Locator | None = None
+    attribute: str | None = None
+
+
+class Action(_Part, frozen=True):
+    do: Do
+    on: Locator | None = None
+    url: str | None = None
+    # fill: text. select: an option or a list. upload: a path or a list. dialog: a prompt's answer.
+    value: Any = None
+    key: str | None = None
+    if_present: bool = False
+    # wait: for `on` to be visible, or with no `on` for this long.
+    seconds: float | None = None
+    # dialog: how to answer the dialog that the next action opens.
+    accept: bool = True
+    # switch_tab: from 0 in order of opening; negative counts from the newest.
+    tab: int | None = None
+    get: Get | None = None
+    attribute: str | None = None
+    # The name of the observation that a read, request or call makes.
+    as_: str | None = field(default=None, name="as")
+    method: str | None = None
+    headers: dict[str, Any] | None = None
+    params: dict[str, Any] | None = None
+    json: Any = UNSET
+    form: dict[str, Any] | None = None
+    body: str | None = None
+    # [user, password] for Basic, or one string for a Bearer token.
+    auth: str | tuple[str, str] | None = None
+    follow_redirects: bool = False
+    # call: a tool of a named driver, such as an MCP server.
+    driver: str | None = None
+    tool: str | None = None
+    args: dict[str, Any] | None = None
+    description: str | None = None
+
+
+class Check(_Part, frozen=True):
+    text: str
+    id: str | None = None
+    # A page read, or a path into an earlier observation such as "order.body.total".
+    read: Read | str | None = None
+    op: Op | None = None
+    expected: Any = UNSET
+    # A path into an earlier observation, in place of `expected`.
+    expected_from: str | None = None
+    offset: Any = None
+    tolerance: Any = None
+    unit: str | None = None
+    # Read the actual text as a number before comparing.
+    numeric: bool = False
+    required: bool = True
+    # The operator's clause that this check serves.
+    quote: str | None = None
+    # The operator stated no value, so an agent chose it.
+    interpreted: bool = False
+    # Why no reading can decide this check.
+    unchecked: str | None = None
+
+
+class Step(_Part, frozen=True):
+    text: str = ""
+    id: str | None = None
+    # The name of shared steps to run in this place. Such a step has no other field.
+    use: str | None = None
+    # None: not bound yet, so an agent must supply them. Empty: the step only checks.
+    actions: tuple[Action, ...] | None = None
+    checks: tuple[Check, ...] = ()
+    required: bool = True
+    # Cleanup only: run just if this path into an observation holds something.
+    resource_exists: str | None = None
+
+
+class Case(_Part, frozen=True):
+    name: str
+    id: str | None = None
+    # The operator's own words, with parameters unexpanded, and where they stand ("cases.md:7").
+    task: str | None = None
+    source: str | None = None
+    # One instance for each row. A cell {"secret": "NAME"} is read from LEDGER_SECRET_NAME.
+    data: tuple[dict[str, Any], ...] = ()
+    # The cells are text from a CSV file, so an expected cell takes the observation's type.
+    untyped_data: bool = False
+    setup: tuple[Step, ...] = ()
+    steps: tuple[Step, ...] = ()
+    cleanup: tuple[Step, ...] = ()
+    # Why the case is excluded.
+    skip: str | None = None
+
+
+class Waiver(_Part, frozen=True):
+    """A clause of the operator's that looks like an expectation, and why it is no check."""
+
+    quote: str
+    reason: str
+
+
+class Plan(_Part, frozen=True, kw_only=True):
+    format: Literal[1]
+    name: str
+    base_url: str | None = None
+    allow_origins: tuple[str, ...] = ()
+    rationale: str | None = None
+    waivers: tuple[Waiver, ...] = ()
+    shared: dict[str, tuple[Step, ...]] = {}
+    cases: tuple[Case, ...]

@@ -1,0 +1,67 @@
+"""What verifying a run gives, whatever its format."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import Struct, to_builtins
+
+from ledger_core.model.detail import RunDetail
+from ledger_core.model.statuses import Integrity, Status
+
+
+class Finding(Struct, frozen=True):
+    code: str
+    # A file in the run, with its line if there is one: "events.jsonl:12".
+    where: str
+    message: str
+
+
+class InstanceResult(Struct, frozen=True, gc=False):
+    id: str
+    name: str
+    status: Status
+
+
+class Progress(NamedTuple):
+    """Bytes read so far, out of those known so far."""
+
+    done: int
+    total: int
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """A damaged run has findings, and no status, instances or detail."""
+
+    path: Path
+    # "evidence-ledger/1", "dsh/1", "dsh/2", or "unknown".
+    format: str
+    integrity: Integrity
+    status: Status | None = None
+    head: str | None = None
+    events: int = 0
+    # Verdicts that rest on masked values, and so are taken as recorded.
+    not_recomputed: int = 0
+    instances: tuple[InstanceResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    # Its writer is alive.
+    running: bool = False
+    # Present when asked for with `detail=True`.
+    detail: RunDetail | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.integrity == "verified" and self.status == "PASS"
+
+    def summary(self) -> dict[str, Any]:
+        """The object that `ledger verify --json` prints."""
+        return {
+            "path": str(self.path),
+            "format": self.format,
+            "integrity": self.integrity,
+            "status": self.status,
+            "head": self.head,
+            "events": self.events,
+            "not_recomputed": self.not_recomputed,
+            "instances": to_builtins(list(self.instances)),
+            "findings": to_builtins(list(self.findings)),
+        }

@@ -1,0 +1,1 @@
+"""Everything that a run keeps on disk, and the masking that comes before it."""

@@ -1,0 +1,101 @@
+"""Read-only access to a run folder that may be hostile: no link is followed, nothing blocks."""
+
+import fcntl
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Generator
+from pathlib import Path
+from typing import BinaryIO, Final
+
+from ledger_core.errors import Damage
+
+LOG: Final = "events.jsonl"
+RESULTS: Final = "results.json"
+CHECKPOINTS: Final = "checkpoints"
+EVIDENCE: Final = "evidence"
+CHECKPOINT_NAME: Final = re.compile(r"state-(0|[1-9][0-9]{0,17})\.json")
+
+_FLAGS: Final = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+class RunFolder:
+    """Every failure is a `Damage` that names the file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def has(self, name: str) -> bool:
+        return os.path.lexists(self.path / name)
+
+    def is_run(self) -> bool:
+        """Whether there is any trace of a run, whole or not."""
+        return self.has(LOG) or self.has(RESULTS) or bool(self.checkpoints())
+
+    def checkpoints(self) -> list[int]:
+        """The numbers in the names of the checkpoint files, lowest first."""
+        try:
+            names = os.listdir(self.path / CHECKPOINTS)  # noqa: PTH208
+        except OSError:
+            return []
+        return sorted(int(match[1]) for match in map(CHECKPOINT_NAME.fullmatch, names) if match)
+
+    def open(self, name: str) -> BinaryIO:
+        """The regular file at the relative path `name`, unbuffered."""
+        parts = name.split("/")
+        if not name.isprintable() or {"", ".", ".."} & set(parts):
+            raise Damage("unsafe_file", ascii(name), "This path does not stay inside the run.")
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            for part in parts:
+                parent = descriptor
+                try:
+                    mode = os.stat(part, dir_fd=parent, follow_symlinks=False).st_mode
+                    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+                        raise _not_regular(name)
+                    descriptor = os.open(part, _FLAGS, dir_fd=parent)
+                finally:
+                    os.close(parent)
+        except FileNotFoundError:
+            raise Damage("missing_file", name, "The file is missing. Restore it.") from None
+        except OSError as error:
+            raise Damage("unreadable_file", name, f"It cannot be read: {error.strerror}.") from None
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise _not_regular(name)
+        return os.fdopen(descriptor, "rb", buffering=0)
+
+    def read(self, name: str, limit: int) -> bytes:
+        with self.open(name) as file:
+            if size_of(file) > limit:
+                raise Damage("too_large", name, f"The file is larger than {limit:,} bytes.")
+            return file.read()
+
+    def digest(self, name: str) -> Generator[None, None, tuple[str, int]]:
+        """The file's SHA-256 and size, pausing after each megabyte so that callers can cancel."""
+        sha256, size = hashlib.sha256(), 0
+        with self.open(name) as file:
+            while block := file.read(1 << 20):
+                sha256.update(block)
+                size += len(block)
+                yield
+        return sha256.hexdigest(), size
+
+    def writer_is_alive(self) -> bool:
+        with self.open(LOG) as log:
+            try:
+                fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except OSError as error:
+                return isinstance(error, BlockingIOError)
+        return False
+
+
+def size_of(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _not_regular(name: str) -> Damage:
+    return Damage(
+        "unsafe_file", name, "It is a link, pipe, device or folder. Put the real file there."
+    )

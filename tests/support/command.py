@@ -1,0 +1,16 @@
+import os
+import subprocess
+import sys
+
+LEDGER = [sys.executable, "-m", "ledger_cli"]
+
+
+def ledger(*arguments, env=None, **options):
+    """Run the real command in its own process."""
+    return subprocess.run(
+        [*LEDGER, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
