@@ -1,0 +1,1 @@
+"""Every speed target, measured beside its baseline. Run `make bench`."""
