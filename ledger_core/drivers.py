@@ -56,6 +56,7 @@ class FrameSink(Protocol):
 class Scope:
     """What one instance's session may do."""
 
+    run: str
     instance: str
     origins: Origins
     # Tell the run of a secret, such as a saved login's cookie, before it can appear anywhere.

@@ -1,0 +1,77 @@
+import signal
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from ledger_cli.progress import progress_bar
+from ledger_cli.terminal import complain
+from ledger_cli.verdicts import exit_code, show
+from ledger_core import BadInput, NotARun, Progress, Result, find_runs, verify, verify_many
+
+
+@click.command("verify")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each run.")
+@click.option("--head", metavar="HASH", help="The hash that the ledger must end with.")
+@click.option("--integrity-only", is_flag=True, help="Exit 0 for a verified run that did not pass.")
+@click.option("--jobs", default=1, type=click.IntRange(min=1), help="Processes to use.")
+def command(
+    paths: tuple[Path, ...], as_json: bool, head: str | None, integrity_only: bool, jobs: int
+) -> None:
+    """Verify a run, or every run under a folder.
+
+    \b
+    Exit codes, worst first:
+      4  damaged
+      3  interrupted
+      2  bad usage, or no run found
+      1  verified, but not all PASS
+      0  verified, and all PASS
+    """
+    runs, worst = [], 0
+    for path in paths:
+        try:
+            runs += find_runs(path)
+        except NotARun as error:
+            complain(str(error))
+            worst = 2
+    if head is not None and len(runs) > 1:
+        raise BadInput(f"--head belongs to one run, but {len(runs)} were found. Name its folder.")
+    tally = Counter[str]()
+    for result in _results(runs, head, jobs):
+        show(result, as_json=as_json)
+        tally[result.integrity] += 1
+        worst = max(worst, exit_code(result, integrity_only=integrity_only))
+    if len(runs) > 1 and not as_json:
+        click.echo(
+            f"{len(runs):,} runs: " + ", ".join(f"{n:,} {word}" for word, n in tally.items())
+        )
+    sys.exit(worst)
+
+
+def _results(runs: list[Path], head: str | None, jobs: int) -> Iterator[Result]:
+    with progress_bar("Verifying") as report:
+        if len(runs) != 1:
+            for done, result in enumerate(_in_processes(runs, jobs), 1):
+                report(Progress(done, len(runs)))
+                yield result
+            return
+        result = verify(runs[0], head=head, progress=report)
+    yield result
+
+
+def _in_processes(runs: list[Path], jobs: int) -> Iterator[Result]:
+    if jobs == 1 or not runs:
+        yield from verify_many(runs)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+
+    # On Ctrl-C the workers end silently, and this process reports it.
+    quietly = (signal.SIGINT, signal.SIG_DFL)
+    with ProcessPoolExecutor(
+        min(jobs, len(runs)), initializer=signal.signal, initargs=quietly
+    ) as pool:
+        yield from verify_many(runs, pool)

@@ -1,0 +1,357 @@
+"""Recording from your own harness: nested blocks that work under `with` and `async with`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import count
+from pathlib import Path
+from types import TracebackType
+from typing import Any, ClassVar, Self
+
+from msgspec import UNSET
+
+from ledger_core.errors import BadInput, IllegalEvent, StorageFailed
+from ledger_core.model import events as ev
+from ledger_core.model.observation import CheckResult, Observation
+from ledger_core.model.plan import Language, Op
+from ledger_core.model.statuses import Halt, Outcome, Phase, Status, StepStatus
+from ledger_core.model.values import exact
+from ledger_core.offload import offload
+from ledger_core.store.disk import FileSystem
+from ledger_core.store.redaction import Redactor
+from ledger_core.store.writer import Writer, run_started
+
+Secret = str | bytes | None
+
+
+def record(
+    root: str | os.PathLike[str] = "runs",
+    *,
+    name: str = "run",
+    secrets: Iterable[Secret] | Mapping[str, Secret] = (),
+    language: Language | None = None,
+    group: str | None = None,
+    shard: tuple[int, int] | None = None,
+    disk: FileSystem | None = None,
+) -> "Run":
+    """A new run in a folder of its own under `root`. Leaving its block seals it.
+
+    `secrets` are masked wherever they appear; in a mapping, under their names.
+    """
+    redactor = Redactor()
+    if isinstance(secrets, Mapping):
+        for key, secret in secrets.items():
+            if not (key.isascii() and key.isidentifier()):
+                raise BadInput(f"Name the secret {key!r} with letters, digits and _ only.")
+            redactor.declare(key, _text_of(secret))
+    else:
+        for secret in [secrets] if isinstance(secrets, str | bytes) else secrets:
+            redactor.learn(_text_of(secret))
+    redactor.learn_from_prose(name)
+    started = run_started(name, "harness", language=language, group=group, shard=shard)
+    return Run(Path(root), started, redactor, disk)
+
+
+def _text_of(secret: object) -> str:
+    return (
+        os.fsdecode(secret) if isinstance(secret, bytes) else "" if secret is None else str(secret)
+    )
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def _is_interruption(error: BaseException) -> bool:
+    """Ctrl-C or a cancelled task, as opposed to a failure."""
+    return isinstance(error, KeyboardInterrupt) or type(error).__name__ in (
+        "CancelledError",
+        "Cancelled",
+    )
+
+
+class _Block:
+    """Begins and ends with a plain append. Only the waits for the disk leave an event loop."""
+
+    _waits_on_entry: ClassVar[bool] = False
+    _waits_on_exit: ClassVar[bool] = True
+    _open = False
+    _used = False
+
+    def _begin(self) -> None:
+        pass
+
+    def _wait_on_entry(self) -> None:
+        pass
+
+    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+        raise NotImplementedError
+
+    def _wait_on_exit(self) -> None:
+        pass
+
+    def _start(self) -> None:
+        if self._used:
+            raise IllegalEvent("A block can be entered once. Make a new one.")
+        self._used = True
+        self._begin()
+        self._open = True
+
+    def _finish(self, error: BaseException | None, *, entered: bool = True) -> bool:
+        self._open = False
+        try:
+            self._end(error, entered=entered)
+        except StorageFailed:
+            if not isinstance(error, StorageFailed):
+                raise
+            return False
+        return self._waits_on_exit
+
+    def _require_open(self) -> None:
+        if not self._open:
+            kind = type(self).__name__.lower()
+            raise IllegalEvent(f"This {kind} is not open. Record inside its `with` block.")
+
+    def __enter__(self) -> Self:
+        self._start()
+        if self._waits_on_entry:
+            try:
+                self._wait_on_entry()
+            except BaseException as error:
+                if self._finish(error, entered=False):
+                    self._wait_on_exit()
+                raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
+        if self._finish(error):
+            self._wait_on_exit()
+
+    async def __aenter__(self) -> Self:
+        self._start()
+        if self._waits_on_entry:
+            try:
+                await offload(self._wait_on_entry)
+            except BaseException as error:
+                if self._finish(error, entered=False):
+                    await offload(self._wait_on_exit)
+                raise
+        return self
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if self._finish(error):
+            await offload(self._wait_on_exit)
+
+
+class _Scope(_Block):
+    """A run, case or step: something that notes and files can belong to."""
+
+    _writer: Writer
+    _instance: str | None = None
+
+    def note(self, kind: str, data: object = None) -> None:
+        """Record a fact of your own kind. It changes no verdict."""
+        self._require_open()
+        self._writer.append(ev.Noted(self._instance, kind, exact(data)))
+
+    def attach(self, name: str, content: bytes | str | Path) -> Path:
+        """Keep bytes, text or a copy of a file as evidence. Text is masked. Waits for the disk."""
+        self._require_open()
+        return self._writer.directory / self._writer.attach(self._instance, name, content).path
+
+    def _sentence(self, text: str) -> str:
+        if isinstance(text, str):
+            self._writer.redactor.learn_from_prose(text)
+        return text
+
+
+class _Haltable(_Scope):
+    _halt: tuple[Halt, str] | None = None
+
+    def halt(self, status: Halt, reason: str) -> None:
+        """End as ERROR, BLOCKED, CANCELLED or SKIPPED, unless something graver has happened."""
+        self._require_open()
+        if status not in ("ERROR", "BLOCKED", "CANCELLED", "SKIPPED"):
+            raise BadInput(f"Halt as ERROR, BLOCKED, CANCELLED or SKIPPED, not {status!r}.")
+        self._halt = status, str(reason)
+
+    def _ending(self, error: BaseException | None) -> tuple[Halt | None, str | None]:
+        if error is None:
+            return self._halt or (None, None)
+        return "CANCELLED" if _is_interruption(error) else "ERROR", _described(error)
+
+
+class Run(_Scope):
+    _waits_on_entry = True
+    # Set by the seal.
+    status: Status | None = None
+
+    def __init__(
+        self, root: Path, started: ev.RunStarted, redactor: Redactor, disk: FileSystem | None
+    ) -> None:
+        self.directory = root.absolute() / started.run
+        self._opening = partial(Writer, root, started, redactor, disk)
+        self._numbers = count(1)
+
+    @property
+    def head(self) -> str:
+        """The hash of the newest line. Keep the one after the seal, to verify against."""
+        return self._writer.head
+
+    def case(
+        self,
+        name: str,
+        *,
+        parameters: Mapping[str, object] | None = None,
+        source: str | None = None,
+    ) -> "Case":
+        """One test. Cases may run at the same time, in threads or tasks."""
+        self._require_open()
+        values = None if parameters is None else exact(parameters)
+        instance = f"case_{next(self._numbers)}"
+        return Case(
+            self._writer, ev.InstanceStarted(instance, self._sentence(name), values, source)
+        )
+
+    def add_secret(self, secret: Secret) -> None:
+        """Mask `secret` from now on."""
+        self._require_open()
+        self._writer.redactor.learn(_text_of(secret))
+
+    def _wait_on_entry(self) -> None:
+        self._writer = self._opening()
+
+    def _finish(self, error: BaseException | None, *, entered: bool = True) -> bool:
+        if not hasattr(self, "_writer"):
+            self._open = False
+            return False
+        will_seal = False
+        try:
+            will_seal = super()._finish(error)
+        finally:
+            if not will_seal:
+                self._writer.close()
+        return will_seal
+
+    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+        if error is not None:
+            self._writer.append(ev.RunFailed(_described(error)))
+
+    def _wait_on_exit(self) -> None:
+        self.status = self._writer.seal()
+
+
+class Case(_Haltable):
+    # Set when its block ends.
+    status: Status | None = None
+
+    def __init__(self, writer: Writer, started: ev.InstanceStarted) -> None:
+        self.id = self._instance = started.instance
+        self._writer, self._started = writer, started
+        self._numbers = count(1)
+
+    def step(self, text: str, *, required: bool = True, phase: Phase = "business") -> "Step":
+        """The next step. One that is not `required` only warns."""
+        self._require_open()
+        step = f"step_{next(self._numbers)}"
+        return Step(
+            self._writer, ev.StepStarted(self.id, step, self._sentence(text), phase, required)
+        )
+
+    def _begin(self) -> None:
+        self._writer.append(self._started)
+
+    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+        self._status = self._writer.end_instance(self.id, *self._ending(error))
+
+    def _wait_on_exit(self) -> None:
+        self._writer.checkpoint_if_due()
+        self.status = self._status
+
+
+class Step(_Haltable):
+    # Set when its block ends.
+    status: StepStatus | None = None
+
+    def __init__(self, writer: Writer, started: ev.StepStarted) -> None:
+        self._case = self._instance = started.instance
+        self._writer, self._started = writer, started
+        self._unnamed = 0
+
+    def operation(
+        self, description: str, /, *, changes_state: bool = True, **inputs: object
+    ) -> "Operation":
+        """An action. Its intent is on disk before its block's body runs."""
+        self._require_open()
+        values = exact(inputs) if inputs else None
+        started = ev.OperationStarted(
+            self._case, self._sentence(description), values, changes_state
+        )
+        return Operation(self._writer, started)
+
+    def observe(self, name: str, value: object) -> Observation:
+        """Record a copy of `value` as it is now."""
+        self._require_open()
+        return self._writer.observe(self._case, name, value)
+
+    def check(
+        self,
+        text: str,
+        actual: object,
+        op: Op,
+        expected: object = UNSET,
+        *,
+        required: bool = True,
+        offset: object = None,
+        tolerance: object = None,
+        unit: str | None = None,
+    ) -> CheckResult:
+        """Judge an observation, or a plain value, which is observed first. It never raises on FAIL.
+
+        `expected` is a value, or another observation with an optional `offset`.
+        """
+        self._require_open()
+        self._sentence(text)
+        if not isinstance(actual, Observation):
+            self._unnamed += 1
+            actual = self.observe(f"value #{self._unnamed}", actual)
+        fields: dict[str, Any] = {"required": required, "unit": unit}
+        return self._writer.check(
+            self._case, text, actual, op, expected, offset=offset, tolerance=tolerance, **fields
+        )
+
+    def _begin(self) -> None:
+        self._writer.append(self._started)
+
+    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+        self._status = self._writer.end_step(self._case, *self._ending(error))
+
+    def _wait_on_exit(self) -> None:
+        self._writer.sync()
+        self.status = self._status
+
+
+class Operation(_Block):
+    _waits_on_entry = True
+    _waits_on_exit = False
+
+    def __init__(self, writer: Writer, started: ev.OperationStarted) -> None:
+        self._writer, self._started = writer, started
+
+    def _begin(self) -> None:
+        self._seq = self._writer.append(self._started)
+
+    def _wait_on_entry(self) -> None:
+        self._writer.sync()
+
+    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+        outcome: Outcome = "SUCCEEDED"
+        if error is not None:
+            outcome = "UNKNOWN" if _is_interruption(error) else "ERROR"
+        instance, reason = self._started.instance, None if error is None else _described(error)
+        ended = ev.OperationEnded(
+            instance, self._seq, outcome if entered else "NOT_DISPATCHED", reason
+        )
+        self._writer.append(ended)

@@ -1,0 +1,231 @@
+"""The one fold. The writer, the verifier and the live view all reach their state through `apply`.
+
+Every rule tests before it changes anything, so a refused event leaves the state as it was.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, Final
+
+from ledger_core.errors import IllegalEvent
+from ledger_core.model import events as ev
+from ledger_core.model.statuses import GRAVITY, Halt, Status
+from ledger_core.rules import planning
+from ledger_core.rules.state import InstanceState, Owed, RunState, StepState, Work
+
+_EVIDENCE: Final = re.compile(r"evidence/[0-9a-f]{64}\.[a-z0-9]{1,10}")
+
+
+def apply(run: RunState, event: ev.Event, offset: int) -> None:
+    """Advance `run` by the event whose line starts at `offset`, or raise `IllegalEvent`."""
+    if run.sealed:
+        raise IllegalEvent("The run is sealed, and nothing may follow its seal.")
+    _RULES[type(event)](run, event, offset)
+    run.events += 1
+
+
+def instance_status(run: RunState, instance: str, halt: Halt | None) -> Status:
+    """The status that `instance` gets if it ends now."""
+    if (work := run.working.get(instance)) is not None:
+        if work.step is not None or work.in_flight:
+            raise IllegalEvent(f"{instance} cannot end while a step or an operation is open.")
+        if halt == "SKIPPED" and work.outline:
+            raise IllegalEvent(f"{instance} has started, so it cannot count as excluded.")
+        return work.status(halt)
+    if halt is None or instance not in run.instances or run.instances[instance].ended_at:
+        raise IllegalEvent(f"The case {instance!r} is not running, so it cannot end.")
+    return halt
+
+
+def require_evidence_name(file: ev.File) -> None:
+    if not _EVIDENCE.fullmatch(file.path):
+        raise IllegalEvent("An evidence file must be named by its SHA-256.")
+
+
+def _instance_started(run: RunState, event: ev.InstanceStarted, offset: int) -> None:
+    known = run.instances.get(event.instance)
+    if run.stopped:
+        raise IllegalEvent("The run was stopped, so no case may start.")
+    if run.started.mode == "harness":
+        if known is not None or event.name is None:
+            raise IllegalEvent(f"The case {event.instance!r} needs a name and an id of its own.")
+        run.instances[event.instance] = InstanceState(event.name, run.events)
+    elif not run.frozen or run.failed:
+        raise IllegalEvent("No case may start before the plan is frozen, or after a run's failure.")
+    elif known is None or known.ended_at or event.instance in run.working:
+        raise IllegalEvent(f"The case {event.instance!r} is not waiting to start.")
+    run.working[event.instance] = Work(run.outline(event.instance), {}, {})
+
+
+def _step_started(run: RunState, event: ev.StepStarted, offset: int) -> None:
+    work = run.work(event.instance)
+    if work.step is not None:
+        raise IllegalEvent(
+            f"A step of {event.instance} is still open. Steps are serial: end that one first."
+        )
+    if event.phase == "cleanup":
+        owed = _enter_planned(run, work, event) if run.frozen else None
+        work.cleaning_up = True
+    elif run.stopped or work.cleaning_up:
+        raise IllegalEvent("After a stop, or once cleanup has begun, only cleanup steps may start.")
+    else:
+        owed = _enter_planned(run, work, event) if run.frozen else None
+    work.step = StepState(event.step, event.phase, event.required, owed, set())
+
+
+def _enter_planned(run: RunState, work: Work, event: ev.StepStarted) -> Owed:
+    outline, position = work.outline, work.position
+    if event.phase == "cleanup":
+        while position < len(outline) and outline[position].phase != "cleanup":
+            position += 1
+    elif work.halted:
+        raise IllegalEvent(f"A required step of {event.instance} went wrong; only cleanup may run.")
+    due = [(step.id, step.phase, step.required) for step in outline[position : position + 1]]
+    if due != [(event.step, event.phase, event.required)]:
+        raise IllegalEvent(f"{event.step!r} is not the next step of {event.instance} in the plan.")
+    for passed_over in outline[work.position : position]:
+        if passed_over.required:
+            work.count(passed_over.phase, "SKIPPED")
+    work.position = position + 1
+    added = run.added.get(event.instance, {}).get(event.step, {})
+    return {check.id: (check, 0) for check in outline[position].checks} | added
+
+
+def _operation_started(run: RunState, event: ev.OperationStarted, offset: int) -> None:
+    work = run.work(event.instance)
+    if not event.automatic and run.step(event.instance).phase != "cleanup" and run.stopped:
+        raise IllegalEvent("The run was stopped, so only cleanup may act.")
+    work.in_flight[run.events] = event
+
+
+def _operation_ended(run: RunState, event: ev.OperationEnded, offset: int) -> None:
+    work = run.work(event.instance)
+    started = work.in_flight.pop(event.operation, None)
+    if started is None:
+        raise IllegalEvent(f"Operation {event.operation} is not in flight in {event.instance}.")
+    if event.outcome in ("SUCCEEDED", "NOT_DISPATCHED"):
+        return
+    unsure = event.outcome == "UNKNOWN" and started.changes_state
+    if work.step is not None:
+        work.step.operation_failed = True
+        work.step.unsure |= unsure
+    if unsure or work.step is None:
+        work.standing = "ERROR"
+
+
+def _observed(run: RunState, event: ev.Observed, offset: int) -> None:
+    names = run.step(event.instance).names
+    if event.name in names:
+        raise IllegalEvent(
+            f"This step has already observed {event.name!r}, and an observation is written once. "
+            "Give the new one another name."
+        )
+    names.add(event.name)
+    run.working[event.instance].observations[run.events] = offset
+
+
+def _check_bound(run: RunState, event: ev.CheckBound, offset: int) -> None:
+    if event.check not in (run.step(event.instance).owed or ()):
+        raise _not_owed(event.check)
+
+
+def _checked(run: RunState, event: ev.Checked, offset: int) -> None:
+    step = run.step(event.instance)
+    if step.owed is not None:
+        outline, revision = step.owed.get(event.check or "", (None, 0))
+        if outline is None or (outline.required, revision) != (event.required, event.revision):
+            raise _not_owed(event.check)
+        del step.owed[outline.id]
+    if event.required and GRAVITY[event.status] > GRAVITY[step.verdict]:
+        step.verdict = event.status
+
+
+def _not_owed(check: str | None) -> IllegalEvent:
+    return IllegalEvent(f"The check {check!r} is not open in this step. A verdict is final.")
+
+
+def _step_ended(run: RunState, event: ev.StepEnded, offset: int) -> None:
+    step, work = run.step(event.instance), run.working[event.instance]
+    if work.in_flight:
+        raise IllegalEvent(f"A step of {event.instance} cannot end with an operation in flight.")
+    if event.status != (status := step.status(event.halt)):
+        raise _misjudged("step", event.status, status)
+    if step.required:
+        work.count(step.phase, status)
+    work.step = None
+
+
+def _instance_ended(run: RunState, event: ev.InstanceEnded, offset: int) -> None:
+    if event.status != (status := instance_status(run, event.instance, event.halt)):
+        raise _misjudged("case", event.status, status)
+    instance = run.instances[event.instance]
+    instance.status, instance.ended_at = status, run.events
+    run.working.pop(event.instance, None)
+
+
+def _misjudged(what: str, recorded: str, computed: str) -> IllegalEvent:
+    return IllegalEvent(f"The {what} is recorded as {recorded}, but its events make it {computed}.")
+
+
+def _aside(run: RunState, event: ev.Attached | ev.Remarked | ev.Noted, offset: int) -> None:
+    if event.instance is not None:
+        run.work(event.instance)
+    if isinstance(event, ev.Attached):
+        require_evidence_name(event.file)
+
+
+def _stop_requested(run: RunState, event: ev.StopRequested, offset: int) -> None:
+    run.stopped = True
+
+
+def _run_failed(run: RunState, event: ev.RunFailed | ev.Quarantined, offset: int) -> None:
+    run.failed = True
+
+
+def _checkpointed(run: RunState, event: ev.Checkpointed, offset: int) -> None:
+    if not (run.checkpoint[0] if run.checkpoint else 0) <= event.through < run.events:
+        raise IllegalEvent("A checkpoint must cover the one before it, and no later event.")
+    run.checkpoint = run.events, event.through
+
+
+def _sealed(run: RunState, event: ev.Sealed, offset: int) -> None:
+    if run.checkpoint != (run.events - 1, run.events - 2):
+        raise IllegalEvent("The seal must directly follow a checkpoint of the whole run.")
+    if any(instance.ended_at is None for instance in run.instances.values()):
+        raise IllegalEvent("The run cannot be sealed before every case has ended.")
+    if event.status != (status := run.status()):
+        raise _misjudged("run", event.status, status)
+    run.sealed = True
+
+
+def _misplaced(run: RunState, event: ev.Event, offset: int) -> None:
+    raise IllegalEvent("This kind of event cannot stand here.")
+
+
+_RULES: Final[dict[type, Callable[[RunState, Any, int], None]]] = {
+    ev.RunStarted: _misplaced,
+    ev.Spilled: _misplaced,
+    ev.CaseDeclared: planning.case_declared,
+    ev.InstanceDeclared: planning.instance_declared,
+    ev.PlanDrafted: planning.plan_drafted,
+    ev.PlanReviewed: planning.plan_reviewed,
+    ev.PlanFrozen: planning.plan_frozen,
+    ev.PlanRevised: planning.plan_revised,
+    ev.InstanceStarted: _instance_started,
+    ev.StepStarted: _step_started,
+    ev.OperationStarted: _operation_started,
+    ev.OperationEnded: _operation_ended,
+    ev.Observed: _observed,
+    ev.CheckBound: _check_bound,
+    ev.Checked: _checked,
+    ev.Attached: _aside,
+    ev.Remarked: _aside,
+    ev.Noted: _aside,
+    ev.StepEnded: _step_ended,
+    ev.InstanceEnded: _instance_ended,
+    ev.StopRequested: _stop_requested,
+    ev.Quarantined: _run_failed,
+    ev.RunFailed: _run_failed,
+    ev.Checkpointed: _checkpointed,
+    ev.Sealed: _sealed,
+}

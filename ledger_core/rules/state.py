@@ -1,0 +1,135 @@
+"""What the fold keeps: summaries and offsets, never bodies. And the statuses that follow."""
+
+from msgspec import Struct
+
+from ledger_core.errors import IllegalEvent
+from ledger_core.model.events import (
+    CheckOutline,
+    OperationStarted,
+    PlanDrafted,
+    RunStarted,
+    StepOutline,
+)
+from ledger_core.model.statuses import GRAVITY, Halt, Phase, Status, StepStatus, run_status
+
+# The checks that a step still owes, by id, each with the revision that added it.
+Owed = dict[str, tuple[CheckOutline, int]]
+
+
+def graver(left: StepStatus, right: StepStatus) -> StepStatus:
+    return left if GRAVITY[left] >= GRAVITY[right] else right
+
+
+class StepState(Struct, gc=False):
+    id: str
+    phase: Phase
+    required: bool
+    # None in a harness, which declares no checks beforehand.
+    owed: Owed | None
+    names: set[str]
+    # The gravest verdict of its required checks.
+    verdict: StepStatus = "SUCCEEDED"
+    operation_failed: bool = False
+    # A state-changing operation has no known outcome.
+    unsure: bool = False
+
+    def status(self, halt: Halt | None) -> StepStatus:
+        # A stop or a refused redirect cuts an operation short, and that is not the tool's failure.
+        if self.unsure or (self.operation_failed and halt not in ("BLOCKED", "CANCELLED")):
+            return "ERROR"
+        if halt is not None:
+            return graver(self.verdict, halt)
+        if self.owed and any(check.required for check, _ in self.owed.values()):
+            return graver(self.verdict, "INCONCLUSIVE")
+        return self.verdict
+
+
+class Work(Struct, gc=False):
+    """An instance between its start and its end."""
+
+    # Empty in a harness.
+    outline: tuple[StepOutline, ...]
+    # Offsets in the log, by `seq`.
+    observations: dict[int, int]
+    in_flight: dict[int, OperationStarted]
+    step: StepState | None = None
+    # The index in `outline` of the next step.
+    position: int = 0
+    # The gravest that its required steps have made it so far.
+    standing: StepStatus = "SUCCEEDED"
+    cleaning_up: bool = False
+
+    @property
+    def halted(self) -> bool:
+        """Whether a required step has gone wrong, which bars the business steps after it."""
+        return GRAVITY[self.standing] >= GRAVITY["BLOCKED"]
+
+    def count(self, phase: Phase, status: StepStatus) -> None:
+        """Let a required step's status bear on the instance."""
+        if phase == "cleanup":
+            status = "SUCCEEDED" if status in ("SUCCEEDED", "PASS", "SKIPPED") else "ERROR"
+        elif status == "SKIPPED":
+            status = "INCONCLUSIVE"
+        elif phase == "setup" and status in ("PASS", "FAIL"):
+            # A precondition tests nothing, so it can neither pass nor fail the case.
+            status = "SUCCEEDED" if status == "PASS" else "BLOCKED"
+        self.standing = graver(self.standing, status)
+
+    def status(self, halt: Halt | None) -> Status:
+        status = self.standing if halt is None else graver(self.standing, halt)
+        for step in self.outline[self.position :]:
+            if step.required:
+                status = graver(status, "ERROR" if step.phase == "cleanup" else "INCONCLUSIVE")
+        return "INCONCLUSIVE" if status == "SUCCEEDED" else status
+
+
+class InstanceState(Struct, gc=False):
+    name: str
+    declared_at: int
+    case: str | None = None
+    ended_at: int | None = None
+    # ERROR until it ends, because an instance that never ends is incomplete.
+    status: Status = "ERROR"
+
+
+class RunState(Struct):
+    started: RunStarted
+    # How many events have been applied, and so the `seq` of the next.
+    events: int = 1
+    cases: set[str] = set()
+    instances: dict[str, InstanceState] = {}
+    working: dict[str, Work] = {}
+    draft: PlanDrafted | None = None
+    approved: bool = False
+    frozen: bool = False
+    revision: int = 0
+    # The checks that revisions added, by instance and step.
+    added: dict[str, dict[str, Owed]] = {}
+    stopped: bool = False
+    # Failed as a whole, or quarantined.
+    failed: bool = False
+    # The `seq` of the newest checkpoint event, and the `seq` that it covers.
+    checkpoint: tuple[int, int] | None = None
+    sealed: bool = False
+
+    def work(self, instance: str) -> Work:
+        try:
+            return self.working[instance]
+        except KeyError:
+            raise IllegalEvent(
+                f"The case {instance!r} is not running. Record inside its block."
+            ) from None
+
+    def step(self, instance: str) -> StepState:
+        if (step := self.work(instance).step) is None:
+            raise IllegalEvent(f"No step of {instance!r} is open. Record inside a step's block.")
+        return step
+
+    def outline(self, instance: str) -> tuple[StepOutline, ...]:
+        case = self.instances[instance].case
+        return self.draft.cases[case] if self.draft and case is not None else ()
+
+    def status(self) -> Status:
+        """The run's status if it is sealed as it stands."""
+        statuses = (instance.status for instance in self.instances.values())
+        return run_status(statuses, sound=not self.failed)

@@ -1,0 +1,120 @@
+"""The hash-chained log and the files beside it. After one failure it refuses every write."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from ledger_core.errors import StorageFailed
+from ledger_core.model.chain import GENESIS, chained
+from ledger_core.model.events import File
+from ledger_core.store.disk import FileSystem, make_directories, publish, write_all
+from ledger_core.store.folder import CHECKPOINTS, EVIDENCE, LOG
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Journal:
+    """One thread at a time may `append`. Any thread may do the rest, even meanwhile."""
+
+    def __init__(self, directory: Path, first: bytes, disk: FileSystem) -> None:
+        """Create the run's folder, which appears only once its first line is durable."""
+        self.directory, self.disk = directory, disk
+        self.lines = self.synced = self.size = 0
+        self.head = GENESIS
+        self._failure: str | None = None
+        self._syncing = threading.Lock()
+        self._stored: set[File] = set()
+        staging = directory.with_name(f".{directory.name}.tmp")
+        with self.guard("create the run folder"):
+            make_directories(disk, directory.parent)
+            for folder in (staging, staging / CHECKPOINTS, staging / EVIDENCE):
+                disk.make_directory(folder)
+            self._log = disk.create(staging / LOG)
+            try:
+                self._log.lock()
+                self.append(first)
+                self.sync()
+                disk.sync_directory(staging)
+                disk.rename(staging, directory)
+                disk.sync_directory(directory.parent)
+            except BaseException:
+                self.close()
+                raise
+
+    def append(self, event: bytes) -> None:
+        """Hand a line to the operating system, after which it survives this process."""
+        self.require_sound()
+        line, digest = chained(self.head, self.lines, self.synced, now(), event)
+        try:
+            write_all(self._log, line)
+        except OSError as error:
+            raise self._failed(f"write {LOG}", error) from error
+        self.head = digest
+        self.size += len(line)
+        self.lines += 1
+
+    def sync(self) -> None:
+        """Return once every line so far is durable. Threads that wait here share one sync."""
+        wanted = self.lines
+        with self._syncing:
+            self.require_sound()
+            if self.synced < wanted:
+                covered = self.lines
+                try:
+                    self._log.sync()
+                except OSError as error:
+                    # Never retried: the kernel may have dropped the pages and would report success.
+                    raise self._failed(f"sync {LOG}", error) from error
+                self.synced = covered
+
+    def publish(self, name: str, data: bytes) -> None:
+        with self.guard(f"write {name}"):
+            publish(self.disk, self.directory / name, data)
+
+    def store(self, data: bytes, extension: str) -> File:
+        """Keep `data` as evidence, once however often it is given."""
+        file = File(sha256(data).hexdigest(), extension, len(data))
+        if file not in self._stored:
+            self.publish(file.path, data)
+            self._stored.add(file)
+        return file
+
+    def adopt(self, path: Path, file: File, sync: Callable[[], None]) -> None:
+        """Give a finished file in `evidence/` its name by content."""
+        with self.guard(f"write {file.path}"):
+            sync()
+            self.disk.rename(path, self.directory / file.path)
+            self.disk.sync_directory(self.directory / EVIDENCE)
+
+    @contextmanager
+    def guard(self, doing: str) -> Iterator[None]:
+        self.require_sound()
+        try:
+            yield
+        except OSError as error:
+            raise self._failed(doing, error) from error
+
+    def require_sound(self) -> None:
+        if self._failure is not None:
+            raise StorageFailed(self._failure)
+
+    def abandon(self, cause: str) -> None:
+        """Refuse every further write."""
+        self._failure = self._failure or (
+            f"{self.directory}: {cause}. Nothing more is recorded or dispatched, and what was "
+            "recorded verifies as an interrupted run. Mend the cause, then start a new run."
+        )
+
+    def _failed(self, doing: str, error: OSError) -> StorageFailed:
+        self.abandon(f"could not {doing}: {error.strerror or error}")
+        return StorageFailed(self._failure)
+
+    def close(self) -> None:
+        # What matters has been synced or has failed already, so an error here adds nothing.
+        with self._syncing, suppress(OSError):
+            self._log.close()

@@ -1,0 +1,135 @@
+"""Deciding between verified, interrupted and damaged, once the log has been replayed."""
+
+from collections.abc import Generator
+from typing import Final
+
+from ledger_core.errors import Damage
+from ledger_core.model import events as ev
+from ledger_core.model.chain import UNDECODABLE, decode_line, follows, stated_hash
+from ledger_core.model.limits import MAX_LINE_BYTES
+from ledger_core.model.result import Finding, Progress, Result
+from ledger_core.store.checkpoints import RETAINED, checkpoint_path, claimed_cover
+from ledger_core.store.folder import LOG, RESULTS, RunFolder
+from ledger_core.verify.lines import batches
+from ledger_core.verify.replay import Replay, digest_of
+
+_RESTORE: Final = "Restore the run from a copy."
+
+
+def examine(folder: RunFolder, *, detail: bool) -> Generator[Progress, None, Result]:
+    running = folder.writer_is_alive()
+    # Before the log, so that a live writer cannot seem to have lost lines that it has yet to write.
+    claims = _claims(folder)
+    replay = Replay(folder, detail=detail)
+    yield from replay.advance()
+    if replay.state.sealed and replay.has_tail:
+        raise Damage("after_seal", replay.where, f"Something follows the seal. {_RESTORE}")
+    if not replay.state.sealed:
+        yield from _require_nothing_lost(replay, claims)
+    yield from _require_checkpoints(replay, running=running)
+    return replay.result(running=running, findings=_findings(replay, running=running))
+
+
+def _claims(folder: RunFolder) -> list[tuple[str, str, int]]:
+    """The files that say the log was synced: each one's name, its run, and how many lines."""
+    claims = []
+    for name in [RESULTS, *map(checkpoint_path, folder.checkpoints()[-8:])]:
+        try:
+            with folder.open(name) as file:
+                cover = claimed_cover(file.read(512))
+        except Damage:
+            continue
+        if cover:
+            # `results.json` is written only after the checkpoint's own event is durable too.
+            claims.append((name, cover[0], cover[1] + (2 if name == RESULTS else 1)))
+    return claims
+
+
+def _require_nothing_lost(
+    replay: Replay, claims: list[tuple[str, str, int]]
+) -> Generator[Progress, None, None]:
+    """Only what follows the last sync can tear. Anything wrong before that is damage."""
+    trusted, run = replay.state.events, replay.state.started.run
+    witness = "the run's folder, which appears only after it," if not trusted else None
+    if replay.has_tail and not witness:
+        witness = yield from _later_line_that_vouches(replay)
+    witness = witness or next(
+        (name for name, owner, lines in claims if owner == run and lines > trusted), None
+    )
+    if witness:
+        code, cause = (
+            ("broken_chain", "This line is cut, changed or out of place")
+            if replay.has_tail
+            else ("truncated", "The log ends before this line")
+        )
+        raise Damage(
+            code, replay.where, f"{cause}, though {witness} shows it was synced. {_RESTORE}"
+        )
+
+
+def _later_line_that_vouches(replay: Replay) -> Generator[Progress, None, str | None]:
+    trusted = number = replay.state.events
+    previous = b""
+    with replay.folder.open(LOG) as log:
+        log.seek(replay.offset)
+        for lines in batches(log):
+            for raw in lines:
+                number += 1
+                if len(raw) >= MAX_LINE_BYTES:
+                    raise Damage(
+                        "line_too_long",
+                        f"{LOG}:{number}",
+                        f"The line is longer than {MAX_LINE_BYTES:,} bytes. {_RESTORE}",
+                    )
+                if follows(previous, raw) and _synced(raw) > trusted:
+                    return f"line {number}"
+                previous = stated_hash(raw)
+            yield Progress(replay.offset, log.tell())
+    return None
+
+
+def _synced(raw: bytes) -> int:
+    try:
+        return decode_line(raw).synced
+    except UNDECODABLE:
+        return 0
+
+
+def _require_checkpoints(replay: Replay, *, running: bool) -> Generator[Progress, None, None]:
+    folder, sealed = replay.folder, replay.state.sealed
+    progress = Progress(replay.offset, replay.offset)
+
+    def require(name: str, allowed: list[ev.Checkpointed]) -> Generator[Progress, None, None]:
+        try:
+            most = max((checkpoint.bytes for checkpoint in allowed), default=0)
+            digest, _ = yield from digest_of(folder, name, most, progress)
+        except Damage as damage:
+            # Before the seal a copy may not be there yet, or may just have been pruned.
+            if sealed or damage.code != "missing_file":
+                raise
+            return
+        if all(digest != checkpoint.sha256 for checkpoint in allowed):
+            code = "results_changed" if name == RESULTS else "checkpoint_changed"
+            raise Damage(code, name, f"It does not agree with the ledger. {_RESTORE}")
+
+    for checkpoint in replay.checkpoints[-RETAINED:]:
+        yield from require(checkpoint.path, [checkpoint])
+    if sealed or not running:
+        yield from require(RESULTS, replay.checkpoints[-1:] if sealed else replay.checkpoints)
+
+
+def _findings(replay: Replay, *, running: bool) -> tuple[Finding, ...]:
+    if replay.state.sealed:
+        return ()
+    if running:
+        return (Finding("running", LOG, "The run is still running: its writer is alive."),)
+    findings = [Finding("no_seal", LOG, "The run has no seal: its writer died or failed.")]
+    if replay.has_tail:
+        message = "This line and any after it were never synced and are torn. They are left out."
+        findings.append(Finding("torn_tail", replay.where, message))
+    findings += [
+        Finding("unknown_outcome", f"{LOG}:{seq + 1}", f"UNKNOWN, in flight: {started.description}")
+        for work in replay.state.working.values()
+        for seq, started in work.in_flight.items()
+    ]
+    return tuple(findings)
