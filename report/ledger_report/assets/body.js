@@ -1,0 +1,74 @@
+// Showing a JSON body. It is laid out token by token and never parsed, so numbers keep every digit
+// and a body that was cut short still shows.
+
+const JSON_TOKEN = /"[^"\\]*(?:\\.?[^"\\]*)*(?:"|$)|[[\]{}:,]|[^"[\]{}:,\s]+/g;
+
+function unquoted(token) {
+  for (let end = token.length; end > 0 && end > token.length - 8; end--) {
+    // A string that was cut short lacks its closing quote, and may end inside an escape.
+    for (const closing of ["", '"']) {
+      try {
+        return JSON.parse(token.slice(0, end) + closing);
+      } catch {}
+    }
+  }
+  return token;
+}
+
+/** `json` indented, with the value at `path` marked. In a path, null stands for every item. */
+function laidOut(json, path = []) {
+  const pre = el("pre.body", { tabindex: 0 }, json.startsWith('"') && unquoted(json));
+  if (json.startsWith('"')) return pre;
+  const tokens = json.match(JSON_TOKEN) ?? [];
+  const trail = [];
+  const wanted = path.at(-1) === "length" && !json.includes('"length":') ? path.slice(0, -1) : path;
+  const reached = (key, depth) =>
+    wanted[depth] === null ||
+    String(key) === wanted[depth] ||
+    (wanted[depth - 1] === "headers" && String(key).toLowerCase() === wanted[depth].toLowerCase());
+  let into = pre;
+  const newLine = () => "\n" + "  ".repeat(trail.length);
+  tokens.forEach((token, i) => {
+    if (token === ":") return into.append(": ");
+    if (token === ",") {
+      if (typeof trail.at(-1) === "number") trail[trail.length - 1]++;
+      return into.append("," + newLine());
+    }
+    if (tokens[i + 1] === ":") {
+      trail[trail.length - 1] = unquoted(token);
+      return into.append(el("span.key", token));
+    }
+    if (token === "]" || token === "}") {
+      trail.pop();
+      into.append(("[{".includes(tokens[i - 1]) ? "" : newLine()) + token);
+    } else {
+      if (wanted.length && trail.length === wanted.length && trail.every(reached)) {
+        into = pre.appendChild(el("mark"));
+      }
+      into.append(visible(token));
+      if (token === "[" || token === "{") {
+        trail.push(token === "[" ? 0 : "");
+        if (!"]}".includes(tokens[i + 1])) into.append(newLine());
+      }
+    }
+    if (trail.length === wanted.length) into = pre;
+  });
+  return pre;
+}
+
+const fold = (label, content, open) => lazily("fold", el("summary", label), content, open);
+
+const bodyLabel = (body) => [el("code", body.name), body.bytes && ` · ${size(body.bytes)}`];
+
+async function bodyView(body, path) {
+  const pre = body.line != null && laidOut(await lineOf("body", body.line), path);
+  const mark = pre && pre.querySelector("mark");
+  if (mark) requestAnimationFrame(() => (pre.scrollTop = mark.offsetTop - pre.clientHeight / 2));
+  const pointer = body.whole && el("p.hint",
+    t(pre ? "page.cut" : "page.left_out"), " ",
+    el("a", { href: body.whole }, t("page.whole")),
+    body.seq != null && ` (${t("page.seq", { n: body.seq })})`);
+  return el("div", pre, pointer);
+}
+
+const bodyFold = (body, path, open) => fold(bodyLabel(body), () => bodyView(body, path), open);

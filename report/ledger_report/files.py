@@ -1,0 +1,69 @@
+"""Reading evidence as it was verified, and writing files that are whole or absent."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import mkstemp
+from typing import Final
+
+from ledger_core.errors import Damage
+from ledger_core.store.folder import CHECKPOINTS, EVIDENCE, LOG, RESULTS, RunFolder
+from ledger_report.whole import Part, files_of
+
+_NAMED_BY_HASH: Final = re.compile(rf"{EVIDENCE}/([0-9a-f]{{64}})\.\w+")
+
+
+def write(path: Path, blocks: Iterable[bytes]) -> Path:
+    """Replace `path` in one step with a file of mode 600. A link there is not followed."""
+    descriptor, temporary = mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb", buffering=1 << 16) as file:
+            file.writelines(blocks)
+        os.replace(temporary, path)  # noqa: PTH105
+    except BaseException:
+        Path(temporary).unlink(missing_ok=True)
+        raise
+    return path
+
+
+def checked_blocks(folder: RunFolder, name: str, sha256: str | None) -> Iterator[bytes]:
+    """The file's content, ending in `Damage` if it is no longer what was verified."""
+    digest = hashlib.sha256()
+    with folder.open(name) as file:
+        while block := file.read(1 << 20):
+            if sha256:
+                digest.update(block)
+            yield block
+    if sha256 and digest.hexdigest() != sha256:
+        raise Damage(
+            "changed_evidence",
+            str(folder.path / name),
+            "The file changed after the run was verified. Restore it, and rebuild.",
+        )
+
+
+def copy_run(part: Part, target: Path) -> None:
+    """Copy the ledger and its evidence, and nothing else, so that the copy verifies too."""
+    folder = RunFolder(part.result.path)
+    attached = [file for instance in part.detail.instances for file in files_of(instance)]
+    hashes = {file.path: file.sha256 for file in (*attached, *part.detail.files)}
+    # Large events and bodies are evidence too, though no attachment names them.
+    unattached = sorted(set(_evidence(folder)) - hashes.keys())
+    states = [f"{CHECKPOINTS}/state-{seq}.json" for seq in folder.checkpoints()]
+    for name in (*hashes, *unattached, *states, *[RESULTS] * folder.has(RESULTS), LOG):
+        named = _NAMED_BY_HASH.fullmatch(name)
+        blocks = checked_blocks(folder, name, hashes.get(name) or (named and named[1]))
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        write(target / name, blocks)
+
+
+def _evidence(folder: RunFolder) -> Iterator[str]:
+    path = folder.path / EVIDENCE
+    if path.is_dir() and not path.is_symlink():
+        with os.scandir(path) as entries:
+            for entry in entries:
+                stray = entry.name.startswith(".") or entry.name.endswith(".tmp")
+                if entry.is_file(follow_symlinks=False) and entry.name.isprintable() and not stray:
+                    yield f"{EVIDENCE}/{entry.name}"

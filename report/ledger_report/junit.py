@@ -1,0 +1,131 @@
+"""`junit.xml`. Whatever is neither passed, failed nor skipped is an error, so never green."""
+
+from collections import Counter
+from collections.abc import Iterator
+from html import escape
+from typing import Final, NamedTuple
+
+from ledger_report.explain import Problem, operands, origin, problems
+from ledger_report.text import cut, visible
+from ledger_report.whole import Case, Fault, Whole, unique
+from ledger_report.words import Words
+
+_ELEMENTS: Final = {"PASS": None, "SKIPPED": "skipped", "FAIL": "failure"}
+_PROBLEMS_TOLD: Final = 20
+
+
+class _Test(NamedTuple):
+    name: str
+    group: str
+    status: str
+    seconds: float = 0
+    message: str = ""
+    text: str = ""
+
+    @property
+    def element(self) -> str | None:
+        return _ELEMENTS.get(self.status, "error")
+
+
+class _Suite(NamedTuple):
+    name: str
+    properties: dict[str, object]
+    tests: list[_Test]
+
+
+def document(whole: Whole) -> Iterator[bytes]:
+    suites = _suites(whole)
+    tests = [test for suite in suites for test in suite.tests]
+    # Spelled out first, because two names may differ only until then.
+    names = unique((" ".join(visible(test.name).split()) for test in tests), "{} ({})")
+    yield b'<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield f"<testsuites{_attributes(name=whole.name)}{_totals(tests)}>\n".encode()
+    for suite in suites:
+        properties = "".join(
+            f"<property{_attributes(name=name, value=value)}/>"
+            for name, value in suite.properties.items()
+            if value is not None
+        )
+        yield f"<testsuite{_attributes(name=suite.name)}{_totals(suite.tests)}>\n".encode()
+        yield f"<properties>{properties}</properties>\n".encode()
+        for test in suite.tests:
+            yield _testcase(test, next(names)).encode()
+        yield b"</testsuite>\n"
+    yield b"</testsuites>\n"
+
+
+def _suites(whole: Whole) -> list[_Suite]:
+    suites = {
+        id(part): _Suite(
+            part.label,
+            {"run": part.detail.id}
+            | {key: getattr(part.result, key) for key in ("integrity", "status", "head")},
+            [],
+        )
+        for part in whole.parts
+    }
+    for case in whole.cases:
+        suites[id(case.part)].tests.append(_test(case, whole.words))
+    faults = whole.faults
+    if not faults and whole.status != "PASS" and not whole.counts[whole.status]:
+        # No case carries the verdict of the whole, as when all were skipped.
+        faults = [Fault("failed", whole.name, whole.words(f"why.{whole.status}"))]
+    errors = [
+        _Test(f"{subject}: {whole.words(f'title.{kind}')}", "ledger", kind.upper(), 0, message)
+        for kind, subject, message in faults
+    ]
+    summary = [_Suite("ledger", {"status": whole.status}, errors)] if errors else []
+    return [*summary, *suites.values()]
+
+
+def _test(case: Case, words: Words) -> _Test:
+    instance = case.instance
+    name = instance.name
+    if instance.row is not None and instance.name == instance.case_name:
+        name += f" [{instance.row}]"
+    seconds = ((instance.ended or 0) - (instance.started or 0)) / 1000 if instance.started else 0
+    told = [_told(problem, words) for problem in problems(instance, words)[:_PROBLEMS_TOLD]]
+    message = cut("; ".join(told[0][:3]), 1000) if told else instance.reason or ""
+    text = "\n\n".join("\n  ".join(lines) for lines in told)
+    return _Test(name, case.part.detail.name, instance.status, max(0, seconds), message, text)
+
+
+def _told(problem: Problem, words: Words) -> list[str]:
+    lines = [problem.text]
+    if (check := problem.check) and check.op:
+        expected, actual = operands(check, words, 1000)
+        lines += [f"{words('page.expected')}: {expected}", f"{words('page.actual')}: {actual}"]
+        if check.observation:
+            lines.append(f"{words('page.read')}: {origin(check.observation, check.path, words)}")
+    if problem.reason:
+        lines.append(cut(problem.reason, 10_000))
+    if check and problem.step:
+        lines.append(f"{words('page.step')}: {problem.step.text}")
+    return lines
+
+
+def _testcase(test: _Test, name: str) -> str:
+    opening = "<testcase" + _attributes(name=name, classname=test.group, time=f"{test.seconds:.3f}")
+    if test.element is None:
+        return opening + "/>\n"
+    kind = {} if test.element == "skipped" else {"type": test.status}
+    return (
+        f"{opening}><{test.element}{_attributes(**kind, message=test.message)}>"
+        f"{escape(visible(test.text), quote=False)}</{test.element}></testcase>\n"
+    )
+
+
+def _totals(tests: list[_Test]) -> str:
+    count = Counter(test.element for test in tests)
+    return _attributes(
+        tests=len(tests),
+        failures=count["failure"],
+        errors=count["error"],
+        skipped=count["skipped"],
+        time=f"{sum(test.seconds for test in tests):.3f}",
+    )
+
+
+def _attributes(**values: object) -> str:
+    text = "".join(f' {key}="{escape(visible(str(value)))}"' for key, value in values.items())
+    return text.replace("\n", "&#10;").replace("\t", "&#9;")

@@ -1,0 +1,173 @@
+"""The HTML report.
+
+Verdicts and failures are plain markup and come first, then the script, and last the pictures and
+compressed details, so that the page can be read and filtered while the rest is still loading.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import cache
+from typing import Final, NamedTuple
+
+from jinja2 import Environment, StrictUndefined, Template
+from markupsafe import Markup
+
+from ledger_core.model.detail import CheckDetail, FileDetail
+from ledger_core.model.result import Progress
+from ledger_core.model.statuses import GRAVITY
+from ledger_core.store.folder import LOG, RunFolder
+from ledger_report import explain
+from ledger_report.difference import sides
+from ledger_report.files import checked_blocks
+from ledger_report.packing import Packer, data_element
+from ledger_report.text import HIDDEN, cut, literal, visible
+from ledger_report.view import PICTURE_TYPES, Links, Viewer
+from ledger_report.whole import Case, Part, Whole, checks_of, files_of
+from ledger_report.words import Words, asset
+
+PICTURE_BUDGET: Final = 8_000_000
+# Checks that are spelled out for a reader with no script. Each case's first problem always is.
+_PLAIN_CHECKS: Final = 2000
+_SCRIPTS: Final = ("dom.js", "data.js", "body.js", "check.js", "case.js", "list.js")
+
+
+class _Entry(NamedTuple):
+    """A line of the list of cases."""
+
+    case: Case
+    problem: explain.Problem | None
+    checks: list[CheckDetail]
+    caveats: int
+    interpreted: int
+    # The source case, which its rows share.
+    group: str
+
+
+def document(
+    whole: Whole, links: Links, progress: Callable[[Progress], object] | None = None
+) -> Iterator[bytes]:
+    entries = [_entry(case, whole.words) for case in whole.cases]
+    entries.sort(key=_urgency, reverse=True)
+    pictures = _pictures(entries)
+    yield from _markup(whole, entries, links)
+    for sha256, (part, file) in pictures.items():
+        content = b"".join(checked_blocks(RunFolder(part.result.path), file.path, sha256))
+        yield data_element(f'id="picture-{sha256}" data-type="{file.media_type}"', content)
+    with ThreadPoolExecutor(1) as executor:
+        cases, bodies = Packer("case", executor), Packer("body", executor)
+        viewer = Viewer(whole.words, links, pictures.keys(), bodies)
+        for done, entry in enumerate(entries, 1):
+            cases.add(viewer.view(entry.case))
+            if progress is not None:
+                progress(Progress(done, len(entries)))
+            yield from cases.ready()
+            yield from bodies.ready()
+        yield from cases.rest()
+        yield from bodies.rest()
+    yield b"</body>\n</html>\n"
+
+
+def _entry(case: Case, words: Words) -> _Entry:
+    instance = case.instance
+    checks = checks_of(instance)
+    return _Entry(
+        case,
+        next(iter(explain.problems(instance, words)), None),
+        checks,
+        sum(map(explain.caveated, instance.steps)),
+        sum(check.interpreted for check in checks),
+        instance.case_name or instance.name,
+    )
+
+
+def _urgency(entry: _Entry) -> int:
+    status = entry.case.instance.status
+    return 0 if status == "SKIPPED" else GRAVITY[status]
+
+
+def _pictures(entries: list[_Entry]) -> dict[str, tuple[Part, FileDetail]]:
+    """The pictures to embed, by hash: those of failed checks first, then in the list's order."""
+    failures = [
+        (entry.case.part, check.screenshot)
+        for entry in entries
+        for check in entry.checks
+        if check.screenshot and check.status != "PASS"
+    ]
+    others = [(e.case.part, file) for e in entries for file in files_of(e.case.instance)]
+    chosen, room = {}, PICTURE_BUDGET
+    for part, file in (*failures, *others):
+        if file.media_type in PICTURE_TYPES and file.sha256 not in chosen and file.bytes <= room:
+            chosen[file.sha256] = (part, file)
+            room -= file.bytes
+    return chosen
+
+
+def _markup(whole: Whole, entries: list[_Entry], links: Links) -> Iterator[bytes]:
+    words, details = whole.words, [part.detail for part in whole.parts]
+    causes = Counter(entry.problem.text for entry in entries if entry.problem)
+    starts = [detail.started for detail in details if detail.started is not None]
+    ends = [detail.ended for detail in details if detail.ended is not None]
+    plain: dict[int, list[CheckDetail]] = {}
+    room = _PLAIN_CHECKS
+    for entry in entries:
+        if len(entry.checks) <= room and (entry.problem or len(entries) <= _PLAIN_CHECKS // 10):
+            plain[entry.case.number] = entry.checks
+            room -= len(entry.checks)
+    stream = _template().stream(
+        whole=whole,
+        entries=entries,
+        plain=plain,
+        links=links,
+        t=words,
+        log=LOG,
+        counts=sorted(whole.counts.items(), key=lambda count: -GRAVITY[count[0]]),
+        checks=Counter(check.status for entry in entries for check in entry.checks),
+        interpreted=sum(entry.interpreted for entry in entries),
+        caveats=sum(entry.caveats for entry in entries),
+        not_recomputed=sum(part.result.not_recomputed for part in whole.parts),
+        modes={detail.mode for detail in details},
+        waivers=dict.fromkeys(w for d in details if d.draft for w in d.draft.waivers),
+        causes={text: (i, n) for i, (text, n) in enumerate(causes.most_common(3), 1) if n > 1},
+        rows=any(entry.case.instance.row is not None for entry in entries),
+        groups=len({entry.group for entry in entries}),
+        statuses={status: words(f"status.{status}") for status in (*GRAVITY, None)},
+        started=min(starts, default=None),
+        ended=max(ends, default=None),
+        sides=sides,
+        explain=explain,
+        literal=literal,
+        style=Markup(asset("page.css")),
+        script=Markup("\n".join(map(asset, _SCRIPTS))),
+        settings={"words": words.table, "hidden": HIDDEN.pattern, "runs": len(whole.parts)},
+    )
+    stream.enable_buffering(1000)
+    return (piece.encode() for piece in stream)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.filters.update(cut=cut, moment=_moment, duration=_duration)
+    return environment.from_string(asset("page.html.jinja"))
+
+
+def _moment(milliseconds: int) -> str:
+    try:
+        return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    except (OverflowError, ValueError, OSError):
+        return str(milliseconds)
+
+
+def _duration(milliseconds: int) -> str:
+    if milliseconds < 1000:
+        return f"{max(0, milliseconds)} ms"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes} min {seconds} s" if minutes else f"{milliseconds / 1000:.1f} s"

@@ -1,0 +1,268 @@
+"""A case as the page's script shows it. Every value is text by now, so no digit can be lost."""
+
+from collections.abc import Callable, Mapping, Set
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+from msgspec import Struct
+
+from ledger_core.model.detail import (
+    CheckDetail,
+    FileDetail,
+    InstanceDetail,
+    ObservationDetail,
+    OperationDetail,
+    Remark,
+    StepDetail,
+)
+from ledger_core.model.values import Value, encode
+from ledger_core.store.folder import LOG
+from ledger_report import explain
+from ledger_report.actual_steps import completeness, numbered
+from ledger_report.difference import Marked, hint, sides
+from ledger_report.packing import Packer
+from ledger_report.text import cut, literal
+from ledger_report.whole import Case, Part
+from ledger_report.words import Words
+
+PICTURE_TYPES: Final = frozenset(("image/png", "image/jpeg", "image/gif", "image/webp"))
+BODY_BYTES: Final = 100_000
+# For all bodies together, before compression. Cases that did not pass are served first.
+BODY_BUDGET: Final = 128_000_000
+_VALUE_CHARACTERS: Final = 4000
+
+
+class Links(NamedTuple):
+    url: Callable[[str], str]
+    # For each run's path, what goes before the names of its files.
+    homes: Mapping[Path, str]
+    # The suffix in the names of the exports; None if there are none.
+    suffix: str | None
+
+    def evidence(self, part: Part, name: str) -> str:
+        return self.url(self.homes[part.result.path] + name)
+
+    def export(self, stem: str, extension: str) -> str | None:
+        return None if self.suffix is None else self.url(f"{stem}{self.suffix}.{extension}")
+
+
+class _View(Struct, omit_defaults=True, gc=False):
+    pass
+
+
+class _Body(_View):
+    name: str
+    # Its line among the page's bodies; None once their budget is spent.
+    line: int | None = None
+    bytes: int | None = None
+    # Where the whole is, if the page has less.
+    whole: str | None = None
+    seq: int | None = None
+
+
+class _Operation(_View, tag="operation"):
+    text: str
+    status: str
+    number: int | None
+    started: int | None = None
+    ended: int | None = None
+    inputs: str | None = None
+    error: str | None = None
+    automatic: bool = False
+    bodies: list[int] = []
+
+
+class _Check(_View, tag="check"):
+    text: str
+    status: str | None
+    number: int | None
+    expected: Marked | None = None
+    actual: Marked | None = None
+    comparison: str = ""
+    margin: str = ""
+    origin: str | None = None
+    body: int | None = None
+    path: tuple[str | None, ...] = ()
+    reference: str | None = None
+    raw: str | None = None
+    hint: str | None = None
+    reason: str | None = None
+    quote: str | None = None
+    flags: list[str] = []
+    caveats: list[tuple[str, str]] = []
+    screenshot: dict[str, Any] | None = None
+
+
+class _Step(_View):
+    text: str
+    status: str
+    rows: list[_Operation | _Check]
+    started: int | None = None
+    ended: int | None = None
+    phase: str = "business"
+    required: bool = True
+    reason: str | None = None
+    caveated: int = 0
+    doubts: list[tuple[str, str]] = []
+    # Observations that stand beside no operation and no check.
+    bodies: list[int] = []
+    extras: dict[str, Any] | None = None
+
+
+class Viewer:
+    """Makes the view of each case, and hands its bodies to the packer, each once."""
+
+    def __init__(self, words: Words, links: Links, embedded: Set[str], bodies: Packer) -> None:
+        self._words, self._links, self._embedded, self._packer = words, links, embedded, bodies
+        self._budget = BODY_BUDGET
+
+    def view(self, case: Case) -> bytes:
+        instance, self._part = case.instance, case.part
+        self._bodies: list[_Body] = []
+        self._body_of: dict[tuple[int, str], int] = {}
+        self._origin = instance.started or 0
+        steps: list[_Step] = []
+        places: dict[int, tuple[int, int | None]] = {}
+        for step, rows in numbered(instance):
+            if instance.status != "PASS":
+                places[id(step)] = (len(steps), None)
+                places |= {id(row.item): (len(steps), n) for n, row in enumerate(rows)}
+            steps.append(self._step(step, rows))
+        problems = [
+            (p.status, p.text, p.reason, *places.get(id(p.check or p.step), (None, None)))
+            for p in explain.problems(instance, self._words)
+        ]
+        return encode(
+            {
+                "name": instance.name,
+                "id": instance.id,
+                "status": instance.status,
+                "reason": instance.reason,
+                "run": case.part.label,
+                "source": instance.source,
+                "row": instance.row,
+                "template": instance.template,
+                "task": instance.task,
+                "parameters": [(k, _text(v)) for k, v in (instance.parameters or {}).items()],
+                "ended": self._time(instance.ended),
+                "completeness": completeness(instance),
+                "manual": self._links.export(f"manual-cases-{case.number}", "md"),
+                "problems": problems,
+                "steps": steps,
+                "operations": [self._operation(item, None) for item in instance.operations],
+                "extras": self._extras(instance, instance.remarks),
+                "bodies": self._bodies,
+            }
+        )
+
+    def _time(self, moment: int | None) -> int | None:
+        return None if moment is None else moment - self._origin
+
+    def _step(self, step: StepDetail, rows: list[Any]) -> _Step:
+        view = _Step(
+            step.text, step.status, [], self._time(step.started), self._time(step.ended),
+            step.phase, step.required, step.reason,
+        )  # fmt: skip
+        named: dict[str | None, list[Remark]] = {}
+        for remark in step.remarks:
+            named.setdefault(remark.check, []).append(remark)
+        operations: dict[int | None, _Operation] = {}
+        for number, item in rows:
+            if isinstance(item, CheckDetail):
+                view.rows.append(self._check(item, number, named.pop(item.id, [])))
+            else:
+                operations[item.seq] = self._operation(item, number)
+                view.rows.append(operations[item.seq])
+        for observation in step.observations:
+            if operation := operations.get(observation.operation):
+                operation.bodies.append(self._body(observation))
+            elif (observation.seq, observation.name) not in self._body_of:
+                view.bodies.append(self._body(observation))
+        if step.remarks:
+            view.caveated, view.doubts = explain.caveated(step), _remarks(explain.doubts(step))
+        view.extras = self._extras(step, [remark for rest in named.values() for remark in rest])
+        return view
+
+    def _operation(self, operation: OperationDetail, number: int | None) -> _Operation:
+        return _Operation(
+            operation.description,
+            operation.outcome,
+            number,
+            self._time(operation.started),
+            self._time(operation.ended),
+            cut(encode(operation.inputs).decode(), BODY_BYTES) if operation.inputs else None,
+            operation.error,
+            operation.automatic,
+        )
+
+    def _check(self, check: CheckDetail, number: int | None, remarks: list[Remark]) -> _Check:
+        words = self._words
+        view = _Check(check.text, check.status, number, *sides(check, _VALUE_CHARACTERS))
+        view.comparison, view.margin = explain.comparison(check, words), explain.margin(check)
+        view.reference, view.hint = check.expected_from, hint(check, words)
+        view.reason, view.quote = check.reason, check.quote
+        if seen := check.observation:
+            view.origin = explain.origin(seen, check.path, words)
+            view.body, view.path = self._body(seen), explain.segments(check.path)
+            view.raw = None if seen.text is None else _text(seen.text)
+        if check.screenshot:
+            view.screenshot = self._file(check.screenshot)
+        if remarks:
+            view.caveats = _remarks(remarks)
+        for flag, raised in (
+            ("optional", not check.required),
+            ("interpreted", check.interpreted),
+            ("not_recomputed", not check.recomputed),
+            ("added", check.revision),
+            ("post_hoc", check.post_hoc),
+        ):
+            if raised:
+                view.flags.append(flag)
+        return view
+
+    def _body(self, observation: ObservationDetail) -> int:
+        key = (observation.seq, observation.name)
+        if key not in self._body_of:
+            self._body_of[key] = len(self._bodies)
+            body = _Body(observation.name)
+            if self._budget > 0:
+                whole = encode(observation.load())
+                body.line, body.bytes = self._packer.add(whole[:BODY_BYTES]), len(whole)
+                self._budget -= min(len(whole), BODY_BYTES)
+            if body.bytes is None or body.bytes > BODY_BYTES:
+                body.whole = self._links.evidence(self._part, observation.file or LOG)
+                if not observation.file and self._part.detail.mode != "dsh":
+                    body.seq = observation.seq
+            self._bodies.append(body)
+        return self._body_of[key]
+
+    def _extras(
+        self, holder: StepDetail | InstanceDetail, remarks: list[Remark]
+    ) -> dict[str, Any] | None:
+        if not (holder.files or holder.notes or remarks):
+            return None
+        return {
+            "files": [self._file(file) for file in holder.files],
+            "notes": [(note.kind, _text(note.data)) for note in holder.notes],
+            "remarks": _remarks(remarks),
+        }
+
+    def _file(self, file: FileDetail) -> dict[str, Any]:
+        video = file.media_type.startswith("video/")
+        return {
+            "name": file.name,
+            "kind": "picture" if file.media_type in PICTURE_TYPES else "video" if video else "file",
+            "url": self._links.evidence(self._part, file.path),
+            "embedded": file.sha256 if file.sha256 in self._embedded else None,
+            "bytes": file.bytes,
+            "redacted": file.redacted,
+            "span": file.span and (self._time(file.span[0]), file.span[1]),
+        }
+
+
+def _text(value: Value) -> str:
+    return literal(value, _VALUE_CHARACTERS)
+
+
+def _remarks(remarks: list[Remark]) -> list[tuple[str, str]]:
+    return [(remark.kind, cut(remark.text, _VALUE_CHARACTERS)) for remark in remarks]

@@ -1,0 +1,148 @@
+"""One or several runs as the single whole that a report is about."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ledger_core.model.detail import CheckDetail, FileDetail, InstanceDetail, RunDetail
+from ledger_core.model.plan import Language
+from ledger_core.model.result import Result
+from ledger_core.model.statuses import GRAVITY, Integrity, Status
+from ledger_report.words import Words, language_of, words_in
+
+
+class Part(Struct, frozen=True):
+    """A run that is not damaged."""
+
+    result: Result
+    detail: RunDetail
+    # Its name, with its shard if it is one.
+    label: str
+
+
+class Case(Struct, frozen=True):
+    # From 1, across the whole.
+    number: int
+    # The instance's id, made unique across the whole.
+    key: str
+    instance: InstanceDetail
+    part: Part
+
+
+class Fault(NamedTuple):
+    """A reason outside any case why the whole is not PASS."""
+
+    kind: str
+    subject: str
+    message: str
+
+
+class Whole:
+    """With `complete`, the runs claim to be all there is, so a shard that is absent is a fault."""
+
+    def __init__(
+        self, runs: Sequence[Result], language: Language | None, *, complete: bool
+    ) -> None:
+        runs = _distinct(runs)
+        details = [(run, run.detail) for run in runs if run.detail is not None]
+        details.sort(key=lambda pair: pair[1].shard or (0, 0))
+        self.words = words_in(language or language_of(detail for _, detail in details))
+        self.parts = [Part(run, detail, _label(detail, self.words)) for run, detail in details]
+        self.damaged = [run for run in runs if run.detail is None]
+        self.name = " + ".join(dict.fromkeys(part.detail.name for part in self.parts))
+
+        pairs = [(instance, part) for part in self.parts for instance in part.detail.instances]
+        keys = unique(instance.id for instance, _ in pairs)
+        self.cases = [Case(n, next(keys), *pair) for n, pair in enumerate(pairs, 1)]
+        self.counts = Counter(case.instance.status for case in self.cases)
+
+        self.missing = list(self._missing_shards()) if complete else []
+        self.faults = [*self._unsound_runs(), *self.missing]
+        self.integrity = self._integrity()
+        self.status = self._status()
+
+    def _integrity(self) -> Integrity:
+        if self.damaged:
+            return "damaged"
+        sealed = all(part.result.integrity == "verified" for part in self.parts)
+        return "verified" if sealed else "interrupted"
+
+    def _status(self) -> Status:
+        if self.integrity != "verified" or self.missing:
+            return "ERROR"
+        # A worker that was dealt nothing to run says nothing about the others.
+        statuses: list[Status] = [
+            part.result.status or "ERROR"
+            for part in self.parts
+            if part.result.status != "INCONCLUSIVE"
+            or any(instance.status != "SKIPPED" for instance in part.detail.instances)
+        ]
+        return max(statuses, key=GRAVITY.__getitem__) if statuses else "INCONCLUSIVE"
+
+    def _unsound_runs(self) -> Iterator[Fault]:
+        words = self.words
+        for part in self.parts:
+            if part.result.integrity == "interrupted":
+                kind = "running" if part.result.running else "interrupted"
+                yield Fault(kind, part.label, words(f"fault.{kind}"))
+            if part.detail.error:
+                yield Fault("failed", part.label, part.detail.error)
+        for run in self.damaged:
+            causes = "".join(f" {found.where}: {found.message}" for found in run.findings[:3])
+            yield Fault("damaged", str(run.path), words("fault.damaged") + causes)
+
+    def _missing_shards(self) -> Iterator[Fault]:
+        groups: dict[tuple[str, int], list[RunDetail]] = defaultdict(list)
+        for part in self.parts:
+            if part.detail.shard:
+                groups[part.detail.group or "", part.detail.shard[1]].append(part.detail)
+        for (_, total), runs in groups.items():
+            present = sorted({run.shard[0] for run in runs if run.shard})
+            for before, after in zip([0, *present], [*present, total + 1], strict=True):
+                if after - before > 1:
+                    first, last = before + 1, after - 1
+                    which = first if first == last else f"{first}–{last}"
+                    subject = self.words("run.shard", name=runs[0].name, i=which, total=total)
+                    yield Fault("missing", subject, self.words("fault.missing"))
+
+
+def _distinct(runs: Sequence[Result]) -> list[Result]:
+    """A run that is named twice, or lies beside a copy of itself, counts once."""
+    first: dict[object, Result] = {}
+    for run in runs:
+        first.setdefault((run.detail and run.head) or run.path.resolve(), run)
+    return list(first.values())
+
+
+def _label(run: RunDetail, words: Words) -> str:
+    if run.shard is None:
+        return run.name
+    return words("run.shard", name=run.name, i=run.shard[0], total=run.shard[1])
+
+
+def unique(names: Iterable[str], repeat: str = "{}~{}") -> Iterator[str]:
+    """The names in order, with a count added to each one that has come before."""
+    seen: set[str] = set()
+    counts: dict[str, int] = {}
+    for name in names:
+        candidate = name
+        while candidate in seen:
+            counts[name] = counts.get(name, 1) + 1
+            candidate = repeat.format(name, counts[name])
+        seen.add(candidate)
+        yield candidate
+
+
+def checks_of(instance: InstanceDetail) -> list[CheckDetail]:
+    return [check for step in instance.steps for check in step.checks]
+
+
+def files_of(instance: InstanceDetail) -> Iterator[FileDetail]:
+    for step in instance.steps:
+        for check in step.checks:
+            if check.screenshot:
+                yield check.screenshot
+        yield from step.files
+    yield from instance.files
