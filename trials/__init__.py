@@ -1,0 +1,1 @@
+"""Reliability trials. Each module here that defines `run(trial)` is one: see `harness`."""

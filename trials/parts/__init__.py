@@ -1,0 +1,1 @@
+"""What the trials are built from."""
