@@ -1,0 +1,126 @@
+"""From an action to the request that goes out, and from a redirect to the next one."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Final
+from urllib.parse import quote, urlencode
+
+import httpx
+from attrs import evolve, frozen
+from msgspec import UNSET
+
+from ledger_core.drivers import ActionFailed, NotDispatched
+from ledger_core.model.origins import origin_of
+from ledger_core.model.placeholders import as_text
+from ledger_core.model.plan import Action
+from ledger_core.model.values import encode
+
+_DEFAULTS: Final = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "evidence-ledger"}
+# Any other header could be a credential, so only these follow a redirect to another origin.
+_PORTABLE: Final = {*_DEFAULTS, "accept-language", "content-type"}
+_TOKEN: Final = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL: Final = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+@frozen
+class Outgoing:
+    method: str
+    # Without user and password, which are in the Authorization header.
+    url: httpx.URL
+    # By lower-case name: the name as written, and the value.
+    headers: Mapping[str, tuple[str, bytes]]
+    body: bytes | None
+
+    def request(self) -> httpx.Request:
+        headers = [(name.encode(), value) for name, value in self.headers.values()]
+        return httpx.Request(self.method, self.url, headers=headers, content=self.body)
+
+    def redirected(self, status: int, location: str) -> "Outgoing":
+        """The next hop, with method and body changed as browsers change them."""
+        try:
+            url = self.url.join(location).copy_with(userinfo=b"")
+        except (httpx.InvalidURL, ValueError):
+            raise ActionFailed(f"The server redirects to {location!r}, which is no URL.") from None
+        headers = dict(self.headers)
+        if origin_of(str(url)) != origin_of(str(self.url)):
+            headers = {key: header for key, header in headers.items() if key in _PORTABLE}
+        if (status == 303 and self.method != "HEAD") or (status < 303 and self.method == "POST"):
+            headers.pop("content-type", None)
+            return Outgoing("GET", url, headers, None)
+        return evolve(self, url=url, headers=headers)
+
+
+def outgoing(action: Action) -> tuple[Outgoing, tuple[str, ...]]:
+    """The request for `action`, and the credentials in it. Raises `NotDispatched`."""
+    method = (action.method or "GET").upper()
+    if not _TOKEN.fullmatch(method) or method == "CONNECT":
+        raise NotDispatched(f"{method!r} is no method for a request. Write one like GET or POST.")
+    try:
+        url = _url(action)
+        body, media_type = _body(action)
+        auth = action.auth or ((url.username, url.password) if url.userinfo else None)
+        authorization, secrets = _authorization(auth)
+        implied = {**_DEFAULTS, "content-type": media_type, "authorization": authorization}
+        headers = {
+            name.lower(): _header(name.title(), value) for name, value in implied.items() if value
+        }
+        for name, value in (action.headers or {}).items():
+            headers[name.lower()] = _header(name, as_text(value))
+    except httpx.InvalidURL as error:
+        raise NotDispatched(f"The URL cannot be used: {error}") from None
+    except UnicodeError:
+        raise NotDispatched("The request holds text that cannot be encoded for sending.") from None
+    return Outgoing(
+        method, url.copy_with(userinfo=b"") if url.userinfo else url, headers, body
+    ), secrets
+
+
+def pairs(fields: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Query or form fields as text. A list repeats its name, and null is empty."""
+    return [
+        (name, "" if item is None else as_text(item))
+        for name, value in fields.items()
+        for item in (value if isinstance(value, list | tuple) else [value])
+    ]
+
+
+def _url(action: Action) -> httpx.URL:
+    url = httpx.URL((action.url or "").strip())
+    if added := urlencode(pairs(action.params or {}), quote_via=quote).encode():
+        # The URL's own query stays as written, since it may be signed.
+        return url.copy_with(query=url.query + b"&" + added if url.query else added)
+    return url
+
+
+def _body(action: Action) -> tuple[bytes | None, str | None]:
+    if action.json is not UNSET:
+        return encode(action.json), "application/json"
+    if action.form is not None:
+        return urlencode(pairs(action.form)).encode(), "application/x-www-form-urlencoded"
+    if action.body is not None:
+        return action.body.encode(), "text/plain; charset=utf-8"
+    return None, None
+
+
+def _authorization(auth: str | tuple[str, str] | None) -> tuple[str | None, tuple[str, ...]]:
+    if auth is None:
+        return None, ()
+    if isinstance(auth, str):
+        return f"Bearer {auth}", (auth,)
+    user, password = auth
+    token = b64encode(f"{user}:{password}".encode()).decode()
+    # With no password, the user name is the key, as many APIs have it.
+    return f"Basic {token}", tuple(filter(None, (password or user, token)))
+
+
+def _header(name: str, value: str) -> tuple[str, bytes]:
+    if not _TOKEN.fullmatch(name):
+        raise NotDispatched(f"{name!r} is no header name. Use letters, digits and hyphens.")
+    if _CONTROL.search(value):
+        raise NotDispatched(
+            f"The header {name} holds a line break or control character. Remove it."
+        )
+    if name.lower() in ("content-length", "transfer-encoding"):
+        raise NotDispatched(f"The header {name} is set from the body. Leave it out.")
+    return name, value.strip(" \t").encode()

@@ -1,0 +1,93 @@
+import gzip
+import hashlib
+import tracemalloc
+import zlib
+from decimal import Decimal
+
+import pytest
+
+from ledger_core.drivers import ActionFailed
+
+pytestmark = pytest.mark.anyio
+JSON = "application/json"
+
+
+@pytest.fixture
+def body_from(connect, scripted, reply):
+    async def body_from(content, max_bytes=1_000_000, **headers):
+        client = await connect(scripted(reply(content, **headers)).url, max_bytes=max_bytes)
+        return (await client.send())["body"]
+
+    return body_from
+
+
+@pytest.mark.parametrize(
+    ("content", "media_type", "body"),
+    [
+        (b'[9007199254740993, 0.10, "\\ud83d"]', JSON, [2**53 + 1, Decimal("0.10"), "\ud83d"]),
+        (b"[Infinity]", JSON, [Decimal("Infinity")]),
+        (b'\xef\xbb\xbf{"a": null}', "text/html", {"a": None}),
+        (b"7", "application/problem+json", 7),
+        (b"1.10", "text/plain", "1.10"),
+        (b'{"cut": ', JSON, '{"cut": '),
+        (b"a\0\x1b", "text/plain", "a\0\x1b"),
+        ("保温杯".encode("gbk"), "text/html; charset=GB2312", "保温杯"),
+    ],
+)
+async def test_a_body_is_exact_json_or_text(body_from, content, media_type, body):
+    assert repr(await body_from(content, content_type=media_type)) == repr(body)
+
+
+@pytest.mark.parametrize("content", [b"\x89PNG\r\n" * 999, bytes(999)], ids=["png", "zeros"])
+async def test_a_binary_body_is_its_size_and_hash(body_from, content):
+    sha256 = hashlib.sha256(content).hexdigest()
+
+    assert await body_from(content) == {"bytes": len(content), "sha256": sha256}
+
+
+async def test_compressed_bodies_are_inflated(client):
+    assert (await client.send("/gzip"))["body"]["gzipped"] is True
+    assert (await client.send("/deflate"))["body"]["deflated"] is True
+    assert (await client.send("/gzip", method="HEAD"))["body"] == ""
+    with pytest.raises(ActionFailed, match="Accept-Encoding"):
+        await client.send("/brotli")
+
+
+@pytest.mark.parametrize(("coding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+class TestCompressed:
+    async def test_a_cut_body_is_refused(self, body_from, coding, pack):
+        with pytest.raises(ActionFailed, match="damaged"):
+            await body_from(pack(b"all is well" * 99)[:-6], content_encoding=coding)
+
+    async def test_a_bomb_is_refused_without_being_inflated(self, body_from, coding, pack):
+        bomb = pack(bytes(40_000_000), 1)
+        await body_from(b"")
+        tracemalloc.start()
+        try:
+            with pytest.raises(ActionFailed, match="limit of 1,000,000 bytes"):
+                await body_from(bomb, content_encoding=coding)
+            assert tracemalloc.get_traced_memory()[1] < 10_000_000
+        finally:
+            tracemalloc.stop()
+
+
+async def test_a_body_may_be_as_large_as_the_limit_and_no_larger(body_from):
+    assert await body_from(b"12345", max_bytes=5) == "12345"
+    with pytest.raises(ActionFailed, match="answered 200, but its body is larger"):
+        await body_from(b"123456", max_bytes=5)
+
+
+async def test_an_endless_body_is_refused_at_the_limit(connect, scripted):
+    def endless(connection):
+        connection.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        while True:
+            connection.wfile.write(b"x" * 65536)
+
+    with pytest.raises(ActionFailed, match="limit"):
+        await (await connect(scripted(endless).url, max_bytes=500_000)).send()
+
+
+@pytest.mark.parametrize("depth", [200, 100_000])
+async def test_json_nested_past_the_limit_is_refused(body_from, depth):
+    with pytest.raises(ActionFailed, match="nested"):
+        await body_from(b"[" * depth + b"]" * depth, content_type=JSON)
