@@ -17,6 +17,10 @@ class IllegalEvent(LedgerError):
     """The event may not come next in this run."""
 
 
+class Refused(LedgerError):
+    """Nothing was done and nothing was judged. An agent may try another way; a plan cannot."""
+
+
 class StorageFailed(LedgerError):
     """A write or sync failed. The writer records and dispatches nothing more."""
 

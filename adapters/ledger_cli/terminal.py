@@ -34,3 +34,7 @@ def print_json(value: object) -> None:
     """One object on one line of standard output."""
     line = json.dumps(value, ensure_ascii=False)
     click.echo(_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", line))
+
+
+def warn(message: str) -> None:
+    click.echo(f"warning: {inert(message)}", err=True)

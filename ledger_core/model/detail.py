@@ -59,6 +59,8 @@ class ObservationDetail(Struct, kw_only=True):
     name: str
     # Bodies stay on disk until asked for.
     load: Callable[[], Value]
+    # The value's JSON as it was verified, kept while a budget lasts. It spares a report the load.
+    stored: bytes | None = None
     # The `seq` of the operation that produced it.
     operation: int | None = None
     # For a page read: "get", "on", "attribute" and "url".
@@ -87,6 +89,8 @@ class CheckDetail(Struct, kw_only=True):
     offset: Value = None
     tolerance: Value = None
     unit: str | None = None
+    # The actual text was read as a number before it was compared.
+    numeric: bool = False
     reason: str | None = None
     quote: str | None = None
     interpreted: bool = False

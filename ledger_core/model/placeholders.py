@@ -11,6 +11,8 @@ from ledger_core.model.values import encode, exact
 
 SECRET: Final = "secret:"
 SEEN: Final = "seen:"
+# `${number:qty}` is the cell qty as a number, for a JSON body.
+NUMBER: Final = "number:"
 UNIQUE: Final = "unique"
 
 Resolve = Callable[[str], object]
@@ -96,6 +98,9 @@ def is_parameter(name: str) -> bool:
 
 def column_for(name: str, columns: Collection[str]) -> str | None:
     """The column of exactly this name, else the only one that differs from it just in case."""
+    if name in columns:
+        return name
+    name = name.removeprefix(NUMBER)
     if name in columns:
         return name
     alike = [column for column in columns if column.casefold() == name.casefold()]

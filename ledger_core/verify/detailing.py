@@ -33,6 +33,7 @@ _MEDIA_TYPES: Final = {
     "webm": "video/webm",
     "json": "application/json",
 }
+_KEPT_BODY_BYTES: Final = 32_000_000
 
 
 class _Open(Struct):
@@ -54,7 +55,7 @@ def _planned_check(check: ev.CheckOutline, **more: Any) -> CheckDetail:
 class Detailer:
     def __init__(self, bodies: Bodies) -> None:
         self.detail = RunDetail(id="", name="", mode="harness")
-        self._bodies = bodies
+        self._bodies, self._room = bodies, _KEPT_BODY_BYTES
         self._cases: dict[str, ev.CaseDeclared] = {}
         self._open: dict[str, _Open] = {}
 
@@ -207,6 +208,9 @@ class Detailer:
             text=event.text,
             file=line.event.file.path if isinstance(line.event, ev.Spilled) else None,
         )
+        if line.event is event and len(event.value) <= self._room:
+            observation.stored = bytes(event.value)
+            self._room -= len(event.value)
         _step_of(held).observations.append(observation)
 
     def _checked(self, line: ev.Line, event: ev.Checked, actual: Value) -> None:
@@ -220,7 +224,7 @@ class Detailer:
         check.op, check.required, check.reason = event.op, event.required, event.reason
         check.observation = held.observations.get(event.observation or -1)
         check.path, check.actual, check.expected = event.path, _value(actual), event.expected
-        check.tolerance, check.unit = event.tolerance, event.unit
+        check.tolerance, check.unit, check.numeric = event.tolerance, event.unit, event.numeric
         check.interpreted, check.recomputed = event.interpreted, not event.masked
         reference = event.expected_from
         if reference and (other := held.observations.get(reference.observation)):

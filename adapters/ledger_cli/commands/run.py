@@ -1,0 +1,89 @@
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ledger_cli.run_flags import as_settings, run_flags
+from ledger_cli.terminal import inert
+from ledger_cli.verdicts import exit_code, show
+
+if TYPE_CHECKING:
+    from ledger_cli.settings import Settings
+    from ledger_cli.stopping import Signals
+    from ledger_core.engine import Finished, Run
+    from ledger_core.model.plan import Plan
+
+
+def _shard(ctx: click.Context, _: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)):
+        raise click.BadParameter("write it like 2/4, for the second of four")
+    return int(match[1]), int(match[2])
+
+
+@click.command("run")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--data", type=click.Path(path_type=Path), help="A CSV file of parameters.")
+@click.option("--encoding", default="utf-8", show_default=True, help="Of files without a BOM.")
+@click.option("--workers", type=click.IntRange(min=1), help="Instances to run at the same time.")
+@click.option("--shard", metavar="I/N", callback=_shard, help="Run every Nth instance, from I.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@run_flags
+def command(
+    file: Path,
+    data: Path | None,
+    encoding: str,
+    shard: tuple[int, int] | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Run a plan. Given a run's folder, replay that run with fresh reads.
+
+    The exit codes are those of `ledger verify`, and 130 after Ctrl-C.
+    """
+    import anyio
+
+    from ledger_cli import watching, wiring
+    from ledger_cli.settings import load_settings
+    from ledger_cli.stopping import Signals
+
+    wiring.log_to_stderr()
+    settings = load_settings(as_settings(flags))
+    plan = wiring.load_plan(file, data, encoding, settings)
+    signals = Signals()
+    finished = anyio.run(signals.around, lambda: _run_bound(plan, settings, shard, signals))
+    result, report = wiring.conclude(finished)
+    watching.explain(result)
+    show(result, as_json=as_json)
+    if report is not None:
+        click.echo(f"  report {inert(str(report))}", err=as_json)
+    sys.exit(130 if signals.received == signal.SIGINT else exit_code(result))
+
+
+async def _run_bound(
+    plan: "Plan", settings: "Settings", shard: tuple[int, int] | None, signals: "Signals"
+) -> "Finished":
+    import anyio
+
+    from ledger_cli import watching, wiring
+    from ledger_core.engine import run_plan
+
+    async with anyio.create_task_group() as tasks:
+
+        def started(run: "Run") -> None:
+            signals.stop_with(run.stop)
+            tasks.start_soon(watching.show_progress, run.directory)
+
+        finished = await run_plan(
+            plan,
+            wiring.drivers(settings),
+            settings.run_options(shard=shard),
+            on_start=started,
+            on_instance=watching.show_instance,
+        )
+        tasks.cancel_scope.cancel()
+    return finished

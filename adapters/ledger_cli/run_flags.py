@@ -1,0 +1,46 @@
+"""The flags that `run` and `mcp` share. Each overrides the setting of the same name."""
+
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any, Final
+
+import click
+
+out_option: Final = click.option(
+    "--out", type=click.Path(path_type=Path), help="The folder of runs.  [default: runs]"
+)
+_OPTIONS: Final = (
+    out_option,
+    click.option("--base-url", metavar="URL", help="What relative URLs start from."),
+    click.option(
+        "--allow-origin",
+        "allow_origins",
+        metavar="ORIGIN",
+        multiple=True,
+        help="Allow an origin that the cases do not name. Repeat it for more.",
+    ),
+    click.option("--environment", help="What to lock and quarantine.  [default: the origin]"),
+    click.option("--language", type=click.Choice(["en", "zh"]), help="For reports and guidance."),
+    click.option("--video/--no-video", default=None, help="Record each browser case."),
+    click.option("--headed/--headless", "browser__headed", default=None, help="Show the browser."),
+    click.option(
+        "--storage-state",
+        "browser__storage_state",
+        type=click.Path(path_type=Path),
+        help="A login saved by Playwright, to start each context with.",
+    ),
+    click.option(
+        "--keep-secrets/--no-keep-secrets",
+        default=None,
+        help="Save raw secrets to a private file in the run, for manual cases.",
+    ),
+)
+
+
+def run_flags(command: Callable[..., None]) -> Callable[..., None]:
+    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), command)
+
+
+def as_settings(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name.replace("__", "."): value for name, value in flags.items()}

@@ -1,0 +1,112 @@
+"""Settings: flags first, then `LEDGER_*` variables, then `ledger.toml`."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Final, get_origin
+
+import attrs
+import cattrs
+
+from ledger_browser import BrowserOptions
+from ledger_core.engine.options import Budgets, RunOptions
+from ledger_core.errors import BadInput
+from ledger_core.model.plan import Language
+
+FILE_NAME: Final = "ledger.toml"
+_FLAG_WORDS: Final = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    out: Path = Path("runs")
+    base_url: str | None = None
+    allow_origins: tuple[str, ...] = ()
+    pin_origins: bool = False
+    secret_origins: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
+    environment: str | None = None
+    workers: int = attrs.field(default=1, validator=attrs.validators.gt(0))
+    language: Language | None = None
+    video: bool = False
+    preview: bool = True
+    keep_secrets: bool = False
+    # Have the operator approve every plan that an agent drafts.
+    review: bool = False
+    budgets: Budgets = attrs.field(factory=Budgets)
+    browser: BrowserOptions = attrs.field(factory=BrowserOptions)
+    # MCP servers to use as drivers, by name.
+    mcp_servers: dict[str, dict[str, Any]] = attrs.field(factory=dict)
+
+    def run_options(self, **more: Any) -> RunOptions:
+        shared = attrs.fields_dict(RunOptions).keys() & attrs.fields_dict(Settings).keys()
+        return RunOptions(root=self.out, **{name: getattr(self, name) for name in shared}, **more)
+
+
+def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
+    """`flags` are by name, such as "out" or "browser.headed"; None and () mean not given."""
+    path = Path(os.environ.get("LEDGER_CONFIG", FILE_NAME))
+    data = _read(path) if path.exists() or "LEDGER_CONFIG" in os.environ else {}
+    given = {name: value for name, value in (flags or {}).items() if value not in (None, ())}
+    for name, value in (_variables() | given).items():
+        section, _, key = name.rpartition(".")
+        table = data.setdefault(section, {}) if section else data
+        if isinstance(table, dict):
+            table[key] = value
+    try:
+        return _converter().structure(data, Settings)
+    except cattrs.BaseValidationError as error:
+        faults = cattrs.transform_error(error, path="settings", format_exception=_fault)
+        raise BadInput(
+            "\n  ".join([f"Mend these in {path}, the LEDGER_* variables or the flags:", *faults])
+        ) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def _variables() -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for prefix, kind in (("", Settings), ("budgets.", Budgets), ("browser.", BrowserOptions)):
+        for field in attrs.fields(kind):
+            text = os.environ.get(f"LEDGER_{prefix}{field.name}".replace(".", "_").upper())
+            if text and get_origin(field.type) is not dict and not attrs.has(field.type):
+                is_list = get_origin(field.type) is tuple
+                found[prefix + field.name] = text.replace(",", " ").split() if is_list else text
+    return found
+
+
+def _converter() -> cattrs.Converter:
+    """Strict where cattrs is lax: it would read "false" as true, and a string as its letters."""
+    converter = cattrs.Converter(forbid_extra_keys=True)
+    converter.register_structure_hook(bool, _flag)
+    converter.register_structure_hook(str, _text)
+    converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _texts)
+    return converter
+
+
+def _flag(value: object, _: object) -> bool:
+    if (word := str(value).lower()) not in _FLAG_WORDS:
+        raise BadInput("write true or false")
+    return _FLAG_WORDS[word]
+
+
+def _text(value: object, _: object) -> str:
+    if not isinstance(value, str):
+        raise BadInput("write text in quotes")
+    return value
+
+
+def _texts(value: object, _: object) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple):
+        raise BadInput('write a list, like ["a", "b"]')
+    return tuple(_text(item, str) for item in value)
+
+
+def _fault(error: BaseException, kind: type | None) -> str:
+    plain = isinstance(error, BadInput) or (isinstance(error, ValueError) and kind is None)
+    return str(error) if plain else cattrs.v.format_exception(error, kind)

@@ -1,0 +1,65 @@
+"""Showing a live run in the terminal, on standard error."""
+
+import sys
+from pathlib import Path
+from typing import Final
+
+import anyio
+import click
+
+from ledger_cli.terminal import inert, painted
+from ledger_core import Follower, InstanceResult, Result
+from ledger_core.model.standing import Standing, standing
+from ledger_core.store.journal import now
+
+_REFRESH_SECONDS: Final = 0.5
+_CLEAR_LINE: Final = "\r\x1b[K"
+
+
+def say(line: str) -> None:
+    click.echo((_CLEAR_LINE if sys.stderr.isatty() else "") + line, err=True)
+
+
+def show_instance(instance: InstanceResult) -> None:
+    say(f"{painted(instance.status.ljust(12))} {inert(instance.name)}")
+
+
+async def show_progress(run: Path) -> None:
+    """Keep one line up to date until cancelled, if there is a terminal to see it on."""
+    if not sys.stderr.isatty():
+        return
+    from rich.cells import set_cell_size
+    from rich.console import Console
+
+    follower, console = Follower(run), Console(stderr=True)
+    try:
+        while True:
+            result = await anyio.to_thread.run_sync(follower.poll)
+            if result.detail is not None:
+                line = _line(standing(result.detail, running=result.running, now=now()))
+                shown = set_cell_size(inert(line), console.width - 1)
+                click.echo(_CLEAR_LINE + shown, err=True, nl=False)
+            await anyio.sleep(_REFRESH_SECONDS)
+    finally:
+        click.echo(_CLEAR_LINE, err=True, nl=False)
+
+
+def _line(at: Standing) -> str:
+    line = f"{at.stage} {at.settled}/{at.total} steps, {at.seconds:.0f} s"
+    for step in at.current[:1]:
+        line += f" | {step.instance}: {step.text} ({step.seconds:.0f} s)"
+    return line + (f" | next: {at.next}" if at.next else "")
+
+
+def explain(result: Result) -> None:
+    """Say why each instance did not pass, and what it takes to run here again."""
+    from ledger_core.model.explanation import explanation
+    from ledger_core.quarantine import quarantines
+
+    if result.detail is None:
+        return
+    for line in explanation(result.detail):
+        say(inert(line))
+    for found in quarantines(result.path.parent) if result.detail.quarantined else ():
+        if found.environment == result.detail.environment:
+            say(inert(f"Put the target right, then run: {found.release_command}"))

@@ -1,0 +1,222 @@
+"""Doing one action: probe, record the intent, sync, act once, record what came of it."""
+
+from decimal import Decimal
+
+from msgspec import UNSET, to_builtins
+from msgspec.structs import replace
+
+from ledger_core.drivers import (
+    ActionFailed,
+    Blocked,
+    Intent,
+    NotDispatched,
+    Performed,
+    Session,
+    Unreadable,
+)
+from ledger_core.engine import reading
+from ledger_core.engine.halts import Halted, Refused, described
+from ledger_core.engine.replaying import keep_raw_secrets
+from ledger_core.engine.sessions import BROWSER, driver_for
+from ledger_core.engine.step import OpenStep
+from ledger_core.errors import BadInput
+from ledger_core.model import events as ev
+from ledger_core.model.observation import Observation
+from ledger_core.model.origins import Origins
+from ledger_core.model.plan import Action, Read
+from ledger_core.model.statuses import Outcome
+from ledger_core.model.values import Value, encode, exact, shown
+from ledger_core.offload import offload
+
+
+async def act(step: OpenStep, action: Action) -> None:
+    """Raises `Refused` if nothing was dispatched and the step may go on, or else `Halted`."""
+    step.require_going()
+    ready = step.owner.values.ready(action)
+    if action.as_ is not None and step.free_name(action.as_) != action.as_:
+        raise Refused(f"This step has already observed {action.as_!r}. Choose another name.")
+    if action.do == "read":
+        await _read(step, action, ready)
+        return
+    session = await step.owner.sessions.get(driver_for(ready))
+    if (prepared := await _prepare(step, session, action, ready)) is None:
+        _not_dispatched(step, action, ready, "Its target is not present, so it was left out.")
+        step.done.append(action)
+        return
+    intent, origins = prepared
+    if reading.has_ref(action.on):
+        action = replace(action, on=reading.as_template(intent.action.on))
+    description = step.worded(action.description) if action.description else intent.description
+    operation = await _intend(step, description, intent.action, intent.changes_state)
+    performed = await _perform(step, session, intent, origins, operation, action)
+    if performed.value is not UNSET:
+        name = action.as_ or step.free_name("response")
+        step.done[-1] = replace(action, as_=name)
+        try:
+            writer = step.run.writer
+            _keep(step, writer.observe(step.instance, name, performed.value, operation=operation))
+        except BadInput as error:
+            raise Halted("ERROR", f"The result of {description} cannot be kept. {error}") from None
+    for media in performed.media:
+        await step.attach(f"result.{media.extension}", media.data)
+
+
+async def _prepare(
+    step: OpenStep, session: Session, action: Action, ready: Action
+) -> tuple[Intent, Origins] | None:
+    run = step.run
+    try:
+        with step.limit(f"finding the target of {ready.do}", run.budgets.action):
+            intent = await session.prepare(ready)
+        if intent is None:
+            return None
+        for secret in intent.secrets:
+            run.redactor.declare("PASSWORD", secret)
+        origins = _origins_for(step, intent)
+    except Halted:
+        raise
+    except Exception as error:
+        _not_dispatched(step, action, ready, described(error))
+        if isinstance(error, NotDispatched):
+            raise Refused(f"{_named(action, ready)}: {error}") from None
+        raise Halted(
+            "BLOCKED" if isinstance(error, Blocked) else "ERROR", described(error)
+        ) from error
+    return intent, origins
+
+
+def _origins_for(step: OpenStep, intent: Intent) -> Origins:
+    """The run's origins, narrowed by each pinned secret that the action carries."""
+    origins = step.run.origins
+    for name, pinned in step.run.pinned.items():
+        secret = step.run.redactor.declared(name)
+        if secret and encode(exact(secret))[1:-1] in encode(_inputs(intent.action)):
+            origins = Origins(origins.allowed & pinned.allowed, name)
+            if intent.url is None:
+                raise Blocked(f"The secret {name} is pinned, and this action names no origin.")
+            origins.require(intent.url)
+    return origins
+
+
+async def _intend(step: OpenStep, description: str, action: Action, changes_state: bool) -> int:
+    run = step.run
+    step.require_going()
+    started = ev.OperationStarted(
+        step.instance, description, _recorded(step, action), changes_state
+    )
+    operation = run.writer.append(started)
+    if run.options.keep_secrets:
+        await offload(lambda: keep_raw_secrets(run))
+    await run.sync()
+    try:
+        step.require_going()
+    except Halted as halted:
+        run.writer.append(
+            ev.OperationEnded(step.instance, operation, "NOT_DISPATCHED", halted.reason)
+        )
+        raise
+    return operation
+
+
+async def _perform(
+    step: OpenStep,
+    session: Session,
+    intent: Intent,
+    origins: Origins,
+    operation: int,
+    action: Action,
+) -> Performed:
+    run, owner = step.run, step.owner
+    seconds = max(run.budgets.action, intent.action.seconds or 0)
+    step.unsettled |= driver_for(action) == BROWSER
+    try:
+        with step.limit(
+            intent.description, seconds, run.budgets.grace if intent.changes_state else 0
+        ):
+            performed = await session.perform(intent, origins)
+    except Exception as error:
+        outcome = _outcome_of(error)
+        run.writer.append(ev.OperationEnded(step.instance, operation, outcome, described(error)))
+        if isinstance(error, NotDispatched):
+            raise Refused(f"{intent.description}: {error}") from None
+        if isinstance(error, Blocked):
+            raise Halted("BLOCKED", str(error)) from None
+        step.done.append(action)
+        reason = f"{intent.description}: {described(error)}"
+        if outcome == "UNKNOWN" and intent.changes_state:
+            await run.quarantine(f"The outcome is unknown of {reason}")
+        raise Halted(error.halt if isinstance(error, Halted) else "ERROR", reason) from error
+    run.writer.append(ev.OperationEnded(step.instance, operation, "SUCCEEDED"))
+    step.done.append(action)
+    owner.last_action = intent.action
+    owner.actions += 1
+    if intent.action.on is not None:
+        owner.matched.add(intent.action.on)
+    return performed
+
+
+def _outcome_of(error: Exception) -> Outcome:
+    if isinstance(error, NotDispatched):
+        return "NOT_DISPATCHED"
+    return "ERROR" if isinstance(error, ActionFailed | Blocked) else "UNKNOWN"
+
+
+async def _read(step: OpenStep, action: Action, ready: Action) -> None:
+    assert ready.get is not None, "a read without `get` is a fault of the plan"
+    read = Read(ready.get, ready.on, ready.attribute)
+    try:
+        read = await reading.made_durable(step, read)
+        if action.if_present:
+            await step.settle()
+            seen = await reading.read_once(step, read)
+        else:
+            seen = await reading.read_until(step, read, lambda _: True)
+    except Unreadable as refusal:
+        _not_dispatched(step, action, ready, str(refusal))
+        if not action.if_present:
+            raise Refused(str(refusal)) from None
+        step.done.append(action)
+        return
+    # A read changes nothing, so it needs no intent on disk beforehand.
+    name, writer = action.as_ or step.free_name(read.get), step.run.writer
+    description = step.worded(action.description or "") or f"Read {reading.named(read)}"
+    inputs = _inputs(replace(ready, on=read.on))
+    operation = writer.append(ev.OperationStarted(step.instance, description, inputs, False))
+    writer.append(ev.OperationEnded(step.instance, operation, "SUCCEEDED"))
+    on = reading.as_template(read.on) if reading.has_ref(action.on) else action.on
+    step.done.append(replace(action, on=on, as_=name))
+    _keep(step, reading.record(step, name, read, seen, operation))
+
+
+def _keep(step: OpenStep, observation: Observation) -> None:
+    step.owner.values.seen[observation.name] = observation
+    step.observations.append(observation)
+
+
+def _not_dispatched(step: OpenStep, action: Action, ready: Action, reason: str) -> None:
+    step.require_going()
+    # The field was never probed, so what was meant for it may be a password.
+    unprobed = replace(ready, value=None) if ready.do in ("fill", "dialog") else ready
+    writer, inputs = step.run.writer, _recorded(step, unprobed)
+    operation = writer.append(
+        ev.OperationStarted(step.instance, _named(action, ready), inputs, False)
+    )
+    writer.append(ev.OperationEnded(step.instance, operation, "NOT_DISPATCHED", reason))
+
+
+def _named(action: Action, ready: Action) -> str:
+    target = shown(to_builtins(ready.on), 300) if ready.on else ready.url or ready.tool or ""
+    return f"{action.do} {target}".strip()
+
+
+def _inputs(action: Action) -> dict[str, Value]:
+    fields = to_builtins(action, builtin_types=(Decimal, bytes))
+    inputs: dict[str, Value] = exact(fields)
+    return inputs
+
+
+def _recorded(step: OpenStep, action: Action) -> dict[str, Value]:
+    """The action's inputs for the ledger. `auth` is no key that masking would know."""
+    if action.auth is not None:
+        step.run.redactor.learn(action.auth if isinstance(action.auth, str) else action.auth[1])
+    return _inputs(action)

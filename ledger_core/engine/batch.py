@@ -1,0 +1,62 @@
+"""Running a bound plan, with no model."""
+
+from collections.abc import Callable, Sequence
+
+import anyio
+
+from ledger_core.drivers import Driver
+from ledger_core.engine.instance import run_instance
+from ledger_core.engine.options import RunOptions
+from ledger_core.engine.run import Finished, Run
+from ledger_core.errors import BadInput
+from ledger_core.model.plan import Plan
+from ledger_core.model.result import InstanceResult
+
+
+async def run_plan(
+    plan: Plan,
+    drivers: Sequence[Driver],
+    options: RunOptions | None = None,
+    *,
+    on_start: Callable[[Run], object] | None = None,
+    on_instance: Callable[[InstanceResult], object] | None = None,
+) -> Finished:
+    """Run `plan` into a new, sealed run, and close the drivers.
+
+    `on_start` gets the run before it acts, so that the caller can `stop` it. So does cancelling.
+    """
+    run = Run(plan, drivers, options or RunOptions())
+    _require_bound(run)
+    waiting = iter(run.instances)
+
+    async def worker() -> None:
+        for instance in waiting:
+            if run.stop_reason is not None and instance.case.skip is None:
+                continue
+            status = await run_instance(run, instance)
+            if on_instance is not None:
+                name = run.writer.state.instances[instance.id].name
+                on_instance(InstanceResult(instance.id, name, status))
+
+    async def work() -> None:
+        await run.freeze(run.draft(run.plan))
+        if on_start is not None:
+            on_start(run)
+        async with anyio.create_task_group() as workers:
+            for _ in range(min(run.options.workers, len(run.instances))):
+                workers.start_soon(run.guarded, worker)
+
+    return await run.execute(work)
+
+
+def _require_bound(run: Run) -> None:
+    cases = {instance.case_id for instance in run.instances if instance.case.skip is None}
+    steps = [planned.step for case in cases for planned in run.bindings.steps(case)]
+    if cases and not any(step.actions for step in steps):
+        raise BadInput(
+            "These cases are in plain language, so an agent must act them out. "
+            "Add --agent, or connect your own agent to `ledger mcp`."
+        )
+    urls = [action.url or "" for step in steps for action in step.actions or ()]
+    if not run.plan.base_url and len(run.origin_list) != 1 and any(u.startswith("/") for u in urls):
+        raise BadInput("The plan has relative URLs and no base_url. Give one with --base-url.")

@@ -1,0 +1,22 @@
+"""The two ways in which work on a step is cut short."""
+
+from ledger_core.errors import LedgerError, Refused
+from ledger_core.model.statuses import Halt
+
+__all__ = ["Halted", "NeverSeen", "Refused", "described"]
+
+
+class Halted(LedgerError):
+    """The step ends here, as `halt`."""
+
+    def __init__(self, halt: Halt, reason: str) -> None:
+        super().__init__(reason)
+        self.halt, self.reason = halt, reason
+
+
+class NeverSeen(Refused):
+    """A `${seen:}` or a path names something that was not observed."""
+
+
+def described(error: BaseException) -> str:
+    return str(error) if isinstance(error, LedgerError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,176 @@
+"""Running one instance: its steps in order, its cleanup whatever happened, then the close."""
+
+from typing import Protocol
+
+import anyio
+
+from ledger_core.engine.acting import act
+from ledger_core.engine.checking import is_bound, judge_check
+from ledger_core.engine.halts import Halted, NeverSeen, Refused
+from ledger_core.engine.resolving import Values
+from ledger_core.engine.run import Run
+from ledger_core.engine.sessions import Sessions
+from ledger_core.engine.step import OpenStep, Running
+from ledger_core.logs import log
+from ledger_core.model import events as ev
+from ledger_core.model.instances import Instance, PlannedStep
+from ledger_core.model.paths import MISSING
+from ledger_core.model.plan import Step
+from ledger_core.model.statuses import Halt, Status, StepStatus
+from ledger_core.offload import offload
+from ledger_core.rules.verdicts import plain
+
+
+class Guide(Protocol):
+    """Someone who can bind what the plan leaves open: an agent."""
+
+    @property
+    def present(self) -> bool: ...
+
+    async def take_over(self, step: OpenStep, obstacle: Refused | None) -> None:
+        """Bring the step to its end, or raise `Halted`. `obstacle` stopped its bound part."""
+
+    def step_ended(self, step: OpenStep, status: StepStatus, reason: str | None) -> None: ...
+
+
+async def run_instance(run: Run, instance: Instance, guide: Guide | None = None) -> Status:
+    writer = run.writer
+    if instance.case.skip is not None:
+        writer.end_instance(instance.id, "SKIPPED", instance.case.skip)
+    elif run.stop_reason is not None or run.quarantined:
+        run.pass_over(instance.id)
+    else:
+        writer.append(ev.InstanceStarted(instance.id))
+        running = Running(run, instance, Values(run, instance), Sessions(run, instance.id))
+        try:
+            halt, reason = await _business(running, guide)
+            await _cleanup(running, guide)
+        finally:
+            await running.sessions.close()
+        writer.end_instance(instance.id, halt, reason)
+    await offload(writer.checkpoint_if_due)
+    status = writer.state.instances[instance.id].status
+    log.info("instance ended", instance=instance.id, status=status)
+    return status
+
+
+async def _business(running: Running, guide: Guide | None) -> tuple[Halt | None, str | None]:
+    run, instance = running.run, running.instance
+    for planned in run.bindings.steps(instance.case_id):
+        if planned.phase == "cleanup":
+            break
+        if run.stop_reason is not None:
+            return "CANCELLED", run.stop_reason
+        if run.quarantined:
+            return "BLOCKED", "The environment is quarantined."
+        step = run.bindings.step(instance.id, planned)
+        if step.actions is None and guide is None:
+            if step.required:
+                return None, f"No actions are bound to {planned.id}, so it needs an agent."
+            step = Step(id=step.id, text=step.text, actions=(), required=False)
+        opened = OpenStep(running, planned, step, anyio.current_time() + run.budgets.step)
+        if not await _run_step(opened, guide) and step.required:
+            break
+    return None, None
+
+
+async def _cleanup(running: Running, guide: Guide | None) -> None:
+    run, instance = running.run, running.instance
+    deadline = anyio.current_time() + run.budgets.cleanup
+    for planned in run.bindings.steps(instance.case_id):
+        if planned.phase == "cleanup":
+            opened = OpenStep(running, planned, run.bindings.step(instance.id, planned), deadline)
+            await _run_step(opened, guide)
+            # A guide moves the deadline by the time that its agent spent thinking.
+            deadline = opened.deadline
+
+
+async def _run_step(step: OpenStep, guide: Guide | None) -> bool:
+    """Whether the steps after it may run."""
+    run, planned = step.run, step.planned
+    run.writer.append(_started(step, planned))
+    halt: Halt | None = None
+    reason: str | None = None
+    try:
+        await _work(step, guide)
+        await step.settle()
+    except Halted as halted:
+        halt, reason = halted.halt, halted.reason
+        if halt in ("ERROR", "BLOCKED"):
+            await step.screenshot(None)
+    step.owner.sessions.record_remarks()
+    if planned.phase == "business" and not step.done and step.results:
+        step.remark("no_action", "This step checks without acting.")
+    status = run.writer.end_step(step.instance, halt, reason)
+    await run.sync()
+    if guide is not None:
+        guide.step_ended(step, status, reason)
+    # A check that was declared undecidable holds nothing up. One that found no value does.
+    return status in ("PASS", "SUCCEEDED") or (
+        status == "INCONCLUSIVE"
+        and not any(check.required for check in step.unjudged)
+        and all(
+            result.passed or not step.bound[check].required or step.bound[check].unchecked
+            for check, result in step.results.items()
+        )
+    )
+
+
+def _started(step: OpenStep, planned: PlannedStep) -> ev.StepStarted:
+    text = step.worded(planned.step.text or planned.id)
+    return ev.StepStarted(step.instance, planned.id, text, planned.phase, planned.step.required)
+
+
+async def _work(step: OpenStep, guide: Guide | None) -> None:
+    if step.step.resource_exists is not None:
+        _require_resource(step, step.step.resource_exists)
+    obstacle = await _bound_part(step) if step.step.actions is not None else None
+    is_open = step.step.actions is None or bool(step.unjudged)
+    if guide is not None and guide.present and (obstacle or is_open):
+        await guide.take_over(step, obstacle)
+    elif obstacle is not None:
+        raise Halted("ERROR", f"{step.planned.id} ({step.worded(step.step.text)}): {obstacle}")
+    elif step.step.actions is None:
+        raise Halted("ERROR", f"No actions are bound to {step.planned.id}, and no agent is here.")
+
+
+async def _bound_part(step: OpenStep) -> Refused | None:
+    """Do the step's actions and judge its bound checks. Returns the first thing in the way."""
+    try:
+        for action in step.step.actions or ():
+            await act(step, action)
+    except Refused as refusal:
+        return skipping_cleanup(step, refusal)
+    return await judge_bound_checks(step)
+
+
+async def judge_bound_checks(step: OpenStep) -> Refused | None:
+    obstacle = None
+    for check in filter(is_bound, step.unjudged):
+        try:
+            await judge_check(step, check)
+        except Refused as refusal:
+            step.remark("refused" if check.required else "warning", str(refusal), check.id)
+            obstacle = obstacle or (refusal if check.required else None)
+    return obstacle
+
+
+def skipping_cleanup(step: OpenStep, refusal: Refused) -> Refused:
+    """Cleanup has nothing to remove if the id that it needs was never observed."""
+    if step.is_cleanup and isinstance(refusal, NeverSeen):
+        step.remark("warning", f"This cleanup was skipped. {refusal}")
+        raise Halted("SKIPPED", str(refusal))
+    return refusal
+
+
+def _require_resource(step: OpenStep, path: str) -> None:
+    values = step.owner.values
+    try:
+        found = plain(values.real(observation := values.observation(values.filled(path))))
+        if found is MISSING:
+            raise values.missing(observation)
+    except Refused as refusal:
+        raise Halted("ERROR", str(skipping_cleanup(step, refusal))) from None
+    # Zero may be an id, so it does not count as absent.
+    if found is None or found is False or found in ("", [], {}):
+        raise Halted("SKIPPED", f"{path} shows that there is nothing to clean up.")

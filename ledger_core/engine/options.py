@@ -1,0 +1,55 @@
+"""What the operator decides about a run."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import field, frozen, validators
+
+from ledger_core.model.limits import MAX_BODY_BYTES, MAX_INSTANCES
+from ledger_core.model.plan import Language
+from ledger_core.store.disk import FileSystem
+
+_POSITIVE = validators.gt(0)
+
+
+@frozen(kw_only=True)
+class Budgets:
+    """Times are in seconds."""
+
+    planning: float = field(default=300, validator=_POSITIVE)
+    step: float = field(default=600, validator=_POSITIVE)
+    # One action, or the wait for one page check to hold.
+    action: float = field(default=10, validator=_POSITIVE)
+    cleanup: float = field(default=60, validator=_POSITIVE)
+    # How long a stop waits for a call in flight.
+    grace: float = field(default=10, validator=validators.ge(0))
+    revisions: int = field(default=10, validator=validators.ge(0))
+    instances: int = field(default=MAX_INSTANCES, validator=_POSITIVE)
+    bytes: int = field(default=MAX_BODY_BYTES, validator=_POSITIVE)
+
+
+@frozen(kw_only=True)
+class RunOptions:
+    root: Path = Path("runs")
+    # Replaces the plan's own.
+    base_url: str | None = None
+    allow_origins: tuple[str, ...] = ()
+    # Allow `allow_origins` alone, whatever URLs the cases hold.
+    pin_origins: bool = False
+    # The only origins that each named secret may be sent to.
+    secret_origins: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    # By default the target's origin, and the shard.
+    environment: str | None = None
+    workers: int = field(default=1, validator=_POSITIVE)
+    shard: tuple[int, int] | None = None
+    language: Language | None = None
+    video: bool = False
+    preview: bool = True
+    keep_secrets: bool = False
+    # Where uploads come from. An agent cannot reach outside it.
+    workspace: Path = field(factory=Path.cwd)
+    budgets: Budgets = Budgets()
+    # Where LEDGER_SECRET_* variables are looked up.
+    environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False)
+    disk: FileSystem | None = None

@@ -1,0 +1,146 @@
+"""Filling in an instance's placeholders, URLs and paths, at the last moment."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from ledger_core.engine.halts import NeverSeen, Refused
+from ledger_core.engine.secrets import VARIABLE_PREFIX
+from ledger_core.errors import BadInput
+from ledger_core.model import paths
+from ledger_core.model.instances import Instance
+from ledger_core.model.observation import Observation
+from ledger_core.model.placeholders import (
+    NUMBER,
+    SECRET,
+    SEEN,
+    UNIQUE,
+    parameter,
+    secret_named_by,
+    substitute,
+)
+from ledger_core.model.plan import Action
+from ledger_core.model.values import Value, restored, shown
+from ledger_core.rules.untyped import as_number
+from ledger_core.rules.verdicts import plain
+
+if TYPE_CHECKING:
+    from ledger_core.engine.run import Run
+
+Part = TypeVar("Part")
+
+
+def inside(workspace: Path, given: str) -> Path:
+    """A path from an agent, which must lead to a regular file in the workspace."""
+    try:
+        path = (workspace / given).resolve()
+        is_file = path.is_file()
+    except (OSError, ValueError, RuntimeError):
+        path, is_file = workspace.resolve(), False
+    if not path.is_relative_to(workspace.resolve()):
+        raise Refused(f"{given} leads outside the workspace, {workspace}. Use a file inside it.")
+    if not is_file:
+        raise Refused(f"There is no file {given} in the workspace, {workspace}.")
+    return path
+
+
+class Values:
+    """What one instance can refer to. Real values live here, in memory only."""
+
+    def __init__(self, run: "Run", instance: Instance) -> None:
+        self._run, self.row = run, instance.parameters
+        self.unique = f"u{os.urandom(5).hex()}"
+        # The newest observation of each name.
+        self.seen: dict[str, Observation] = {}
+
+    def filled(self, part: Part) -> Part:
+        filled: Part = substitute(part, self._resolve)
+        return filled
+
+    def ready(self, action: Action) -> Action:
+        """`action` as a driver takes it."""
+        action = self.filled(replace(action, description=None))
+        if action.url is not None:
+            action = replace(action, url=self._absolute(action.url))
+        if action.do == "upload":
+            names = action.value if isinstance(action.value, list) else [action.value]
+            workspace = self._run.options.workspace
+            action = replace(action, value=[str(inside(workspace, str(name))) for name in names])
+        return action
+
+    def observation(self, path: str) -> Observation:
+        """The handle for a path such as `order.body.id`, whether or not that part exists."""
+        try:
+            name, *rest = paths.parse(path) or ("",)
+        except BadInput as error:
+            raise Refused(str(error)) from None
+        if name not in self.seen:
+            known = ", ".join(self.seen) or "none yet"
+            raise NeverSeen(f"Nothing was observed as {name!r}. The observations are: {known}.")
+        return self.seen[name].at(paths.written(rest))
+
+    def real(self, observation: Observation) -> Value:
+        return paths.extract(observation.real, paths.parse(observation.path))
+
+    def missing(self, observation: Observation) -> NeverSeen:
+        """The refusal for a path that leads nowhere, with what is there instead."""
+        segments = paths.parse(observation.path)
+        reached, found = paths.nearest(observation.stored, segments)
+        if type(found) is paths.Every:
+            found = found[0]
+        there = "is no list or object"
+        if isinstance(found, dict):
+            there = f"has the keys: {', '.join(list(found)[:40]) or 'none'}"
+        elif isinstance(found, list):
+            there = f"is a list of {len(found)} items"
+        parent = paths.written([observation.name, *segments[:reached]])
+        return NeverSeen(f"There is no {observation.name}.{observation.path}; {parent} {there}.")
+
+    def _resolve(self, name: str) -> Any:
+        if name == UNIQUE:
+            return self.unique
+        if name.startswith(SEEN):
+            observation = self.observation(name.removeprefix(SEEN))
+            if (value := plain(self.real(observation))) is paths.MISSING:
+                raise self.missing(observation)
+            return restored(value)
+        cell = parameter(name, self.row)
+        secret = name.removeprefix(SECRET) if name.startswith(SECRET) else secret_named_by(cell)
+        if secret is not None:
+            if (text := self._run.redactor.declared(secret)) is None:
+                raise Refused(
+                    f"There is no secret named {secret}. Secrets come only from the cases and from "
+                    f"{VARIABLE_PREFIX}* variables. For a masked value that the target gave, "
+                    f"write ${{{SEEN}its.path}}."
+                )
+            return text
+        if cell is UNSET:
+            columns = ", ".join(self.row) or "none"
+            raise Refused(
+                f"${{{name}}} is no parameter (there are: {columns}). "
+                f"For an observed value write ${{{SEEN}{name}}}; for the text itself, $${{{name}}}."
+            )
+        if name.startswith(NUMBER) and name not in self.row:
+            if (number := as_number(cell)) is None:
+                raise Refused(f"${{{name}}} needs a number, and this row has {shown(cell, 80)}.")
+            return number
+        return cell
+
+    def _absolute(self, url: str) -> str:
+        run = self._run
+        try:
+            if urlsplit(url).scheme:
+                return url
+        except ValueError:
+            return url
+        base = run.plan.base_url or (run.origin_list[0] if len(run.origin_list) == 1 else None)
+        if base is None:
+            raise Refused(f"{url} is relative, and there is no base URL. Give one with --base-url.")
+        base, path = base.rstrip("/"), "/" + url.lstrip("/")
+        prefix = urlsplit(base).path
+        # A path that the target itself gave, as in a Location header, already has the base's.
+        return base + (path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path)

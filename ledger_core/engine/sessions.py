@@ -1,0 +1,133 @@
+"""One instance's driver sessions. The product opens and closes them, with no turn in between."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Final, TypeVar
+
+import anyio
+
+from ledger_core.drivers import Blocked, Page, Recording, Scope, Session
+from ledger_core.engine.halts import Halted, Refused, described
+from ledger_core.errors import StorageFailed
+from ledger_core.model import events as ev
+from ledger_core.model.plan import Action
+from ledger_core.model.statuses import Outcome
+from ledger_core.offload import offload
+from ledger_core.store.folder import EVIDENCE
+
+if TYPE_CHECKING:
+    from ledger_core.engine.run import Run
+
+HTTP: Final = "http"
+BROWSER: Final = "browser"
+_OPEN_SECONDS: Final = 60
+
+T = TypeVar("T")
+
+
+def driver_for(action: Action) -> str:
+    return HTTP if action.do == "request" else action.driver or BROWSER
+
+
+class Sessions:
+    def __init__(self, run: "Run", instance: str) -> None:
+        self._run, self._instance = run, instance
+        self._open: dict[str, Session] = {}
+
+    @property
+    def page(self) -> Page | None:
+        session = self._open.get(BROWSER)
+        return session if session is not None and isinstance(session, Page) else None
+
+    async def get(self, name: str) -> Session:
+        if name not in self._open:
+            if name not in self._run.drivers:
+                known = ", ".join(self._run.drivers)
+                raise Refused(f"There is no driver named {name}. There are: {known}.")
+            try:
+                self._open[name] = await self._recorded("Open", name, partial(self._start, name))
+            except Blocked as refusal:
+                raise Halted("BLOCKED", str(refusal)) from None
+            except (Halted, StorageFailed):
+                raise
+            except Exception as error:
+                raise Halted("ERROR", f"{name} did not open. {described(error)}") from error
+        return self._open[name]
+
+    def record_remarks(self) -> None:
+        for session in self._open.values():
+            for remark in session.remarks():
+                self._run.writer.append(ev.Remarked(self._instance, remark.kind, remark.text))
+
+    async def close(self) -> None:
+        """Close every session. One that will not close leaves the environment's state unknown."""
+        while self._open:
+            name, session = self._open.popitem()
+            try:
+                recording = await self._recorded("Close", name, partial(self._end, session))
+            except StorageFailed:
+                raise
+            except Exception as error:
+                await self._run.quarantine(f"{name} could not be closed. {described(error)}")
+                continue
+            if recording is not None:
+                await self._keep(recording)
+
+    async def _start(self, name: str) -> Session:
+        run, options = self._run, self._run.options
+        filmed = options.video and name == BROWSER
+        if filmed:
+            self._remark(f"Recording to {EVIDENCE}/{self._video.name}.")
+        scope = Scope(
+            run=run.directory.name,
+            instance=self._instance,
+            origins=run.origins,
+            learn=run.redactor.learn,
+            action_seconds=run.budgets.action,
+            max_bytes=run.budgets.bytes,
+            video=self._video if filmed else None,
+            preview=run.mailbox.frames(self._instance) if options.preview else None,
+        )
+        # Not cut short by a stop, which could leave a half-started browser behind.
+        with run.limit(anyio.current_time() + _OPEN_SECONDS, f"opening {name}", None):
+            return await run.drivers[name].open(scope)
+
+    async def _end(self, session: Session) -> Recording | None:
+        with self._run.limit(anyio.current_time() + self._run.budgets.cleanup, "closing", None):
+            return await session.close()
+
+    async def _recorded(self, verb: str, name: str, work: Callable[[], Awaitable[T]]) -> T:
+        # An HTTP session is only a cookie jar, so nothing outside happens.
+        if name == HTTP:
+            return await work()
+        writer = self._run.writer
+        what = "a clean browser context" if name == BROWSER else f"a session of {name}"
+        started = ev.OperationStarted(self._instance, f"{verb} {what}", None, False, automatic=True)
+        operation = writer.append(started)
+        await self._run.sync()
+        try:
+            result = await work()
+        except Exception as error:
+            refused = isinstance(error, Blocked) and verb == "Open"
+            outcome: Outcome = "NOT_DISPATCHED" if refused else "ERROR"
+            writer.append(ev.OperationEnded(self._instance, operation, outcome, described(error)))
+            raise
+        writer.append(ev.OperationEnded(self._instance, operation, "SUCCEEDED"))
+        return result
+
+    @property
+    def _video(self) -> Path:
+        return self._run.directory / EVIDENCE / f"video-{self._instance}.mp4"
+
+    async def _keep(self, recording: Recording) -> None:
+        if recording.state in ("complete", "partial") and self._video.is_file():
+            writer = self._run.writer
+            await offload(lambda: writer.attach_video(self._instance, self._video, recording.span))
+        stopped = " The run was stopped during it." if self._run.stop_reason else ""
+        self._remark(
+            f"The recording is {recording.state}.{stopped} {recording.reason or ''}".strip()
+        )
+
+    def _remark(self, text: str) -> None:
+        self._run.writer.append(ev.Remarked(self._instance, "recording", text))

@@ -1,0 +1,53 @@
+"""What a run is aimed at: its instances, the origins that it may reach, and its environment."""
+
+from collections.abc import Iterator, Sequence
+
+from ledger_core.engine.options import RunOptions
+from ledger_core.errors import BadInput
+from ledger_core.model.instances import Instance, expand, placed_steps, worded
+from ledger_core.model.origins import Origins, origin_of, origins_in
+from ledger_core.model.plan import Plan
+
+
+def shard_of(plan: Plan, options: RunOptions) -> list[Instance]:
+    instances = list(expand(plan, options.budgets.instances))
+    if options.shard is None:
+        return instances
+    number, count = options.shard
+    if not 1 <= number <= count <= len(instances):
+        raise BadInput(
+            f"There is no shard {number}/{count} of {len(instances):,} instances. "
+            "Shards count from 1, and there cannot be more of them than instances."
+        )
+    return instances[number - 1 :: count]
+
+
+def allowed_origins(plan: Plan, instances: Sequence[Instance], options: RunOptions) -> list[str]:
+    """The operator's origins, the main target first."""
+    given = list(options.allow_origins)
+    if not options.pin_origins:
+        base = [plan.base_url] if plan.base_url else []
+        given = [*base, *_written(plan, instances), *plan.allow_origins, *given]
+    given = list(dict.fromkeys(given))
+    Origins.of(given)
+    return list(dict.fromkeys(filter(None, map(origin_of, given))))
+
+
+def _written(plan: Plan, instances: Sequence[Instance]) -> Iterator[str]:
+    urls: dict[str, set[str]] = {}
+    for instance in instances:
+        if instance.case_id not in urls:
+            steps = [placed.step for placed in placed_steps(plan, instance.case)]
+            found = {action.url or "" for step in steps for action in step.actions or ()}
+            urls[instance.case_id] = {url for url in found if url and not url.startswith("/")}
+        yield from origins_in(instance.task or "")
+        for url in sorted(urls[instance.case_id]):
+            origin = origin_of(worded(url, instance.parameters))
+            # A host that is filled in at run time comes from the target, not from the operator.
+            if origin and "$" not in origin:
+                yield origin
+
+
+def environment_name(origins: Sequence[str], options: RunOptions) -> str:
+    name = options.environment or (origins[0] if origins else "default")
+    return name if options.shard is None else f"{name} shard {options.shard[0]}/{options.shard[1]}"

@@ -1,0 +1,96 @@
+"""The draft as the operator reads it: Markdown that is just as plain in a terminal.
+
+Everything that a user or an agent wrote stands in code, where no markup works.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from ledger_core.model.detail import InstanceDetail, RunDetail
+from ledger_core.model.events import PlanDrafted, StepOutline
+from ledger_core.model.language import language_of
+from ledger_core.model.values import shown
+
+_WORDS: Final = {
+    "en": {
+        "plan": "Plan",
+        "counts": "Draft {digest}: {cases} case(s), {instances} instance(s).",
+        "approach": "Approach",
+        "origins": "May reach",
+        "task": "Task",
+        "setup": "setup",
+        "cleanup": "cleanup",
+        "check": "check",
+        "serves": "serves",
+        "waived": "Not checked",
+        "because": "because",
+        "instances": "Instances",
+    },
+    "zh": {
+        "plan": "计划",
+        "counts": "草案 {digest}：{cases} 条用例，{instances} 个实例。",
+        "approach": "思路",
+        "origins": "允许访问",
+        "task": "任务",
+        "setup": "前置",
+        "cleanup": "收尾",
+        "check": "检查",
+        "serves": "对应",
+        "waived": "不检查",
+        "because": "原因",
+        "instances": "实例",
+    },
+}
+
+
+def review_text(run: RunDetail, *, instances: bool = True) -> str:
+    """The run's newest draft. With `instances`, also each row's parameters and expanded task."""
+    if run.draft is None:
+        return ""
+    return "\n".join(_lines(run, run.draft, _WORDS[language_of([run])], instances))
+
+
+def _lines(run: RunDetail, draft: PlanDrafted, words: dict[str, str], rows: bool) -> Iterator[str]:
+    counts = {"cases": len(draft.cases), "instances": len(run.instances)}
+    yield f"# {words['plan']} {_code(draft.name)}\n"
+    yield words["counts"].format(digest=_code(draft.digest), **counts) + "\n"
+    if draft.rationale:
+        yield f"- {words['approach']}: {_code(draft.rationale)}"
+    if draft.origins:
+        yield f"- {words['origins']}: {', '.join(map(_code, draft.origins))}"
+    for waiver in draft.waivers:
+        yield f"- {words['waived']}: {_code(waiver.quote)}, {words['because']} {_code(waiver.reason)}"
+    by_case: dict[str, list[InstanceDetail]] = {}
+    for instance in run.instances:
+        by_case.setdefault(instance.case or "", []).append(instance)
+    for case, instances in by_case.items():
+        first = instances[0]
+        yield f"\n## {_code(case)} {_code(first.source or first.case_name or '')}\n"
+        if first.template:
+            yield f"{words['task']}:\n\n{_block(first.template)}\n"
+        for number, step in enumerate(draft.cases[case], 1):
+            yield from _step(number, step, words)
+        if rows and first.parameters:
+            yield f"\n### {words['instances']}"
+            for instance in instances:
+                yield f"\n{_code(instance.id)} {_code(shown(instance.parameters))}\n"
+                yield _block(instance.task or instance.name)
+
+
+def _step(number: int, step: StepOutline, words: dict[str, str]) -> Iterator[str]:
+    phase = "" if step.phase == "business" else f"({words[step.phase]}) "
+    yield f"{number}. {phase}{_code(step.text)}"
+    for check in step.checks:
+        serves = f", {words['serves']} {_code(check.quote)}" if check.quote else ""
+        yield f"    - {words['check']} {_code(check.text)}{serves * (check.quote != check.text)}"
+
+
+def _code(text: str) -> str:
+    text = " ".join(text.split())
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
+
+
+def _block(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.splitlines())

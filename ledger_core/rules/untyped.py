@@ -1,0 +1,56 @@
+"""Giving untyped text, such as a CSV cell or an agent's string, the type of what was observed."""
+
+import re
+from typing import Final
+
+from ledger_core.errors import BadInput
+from ledger_core.model.compare import kind
+from ledger_core.model.numbers import read_number
+from ledger_core.model.paths import Every
+from ledger_core.model.values import Value
+
+ORDERINGS: Final = ("gt", "gte", "lt", "lte", "range")
+_FLAG_OPS: Final = ("visible", "exists", "empty")
+# A leading zero marks a code, not a quantity.
+_NUMBER: Final = re.compile(r"[-+]?[$€£¥￥]? ?(?:0|[1-9][0-9,]*)(?:\.[0-9]+)?")
+_FLAGS: Final = {"true": True, "false": False}
+
+
+def as_number(value: Value) -> Value | None:
+    """The number that `value` is or plainly spells, else None."""
+    if kind(value) == "number":
+        return value
+    try:
+        return (
+            read_number(value) if type(value) is str and _NUMBER.fullmatch(value.strip()) else None
+        )
+    except BadInput:
+        return None
+
+
+def called_text(written: str, sentence: str) -> bool:
+    """Whether `sentence` puts `written` in quotes, or calls it a string."""
+    value = re.escape(written)
+    pattern = (
+        rf"[\"'“‘「]{value}[\"'”’」]|(?:string|字符串)\s*{value}|{value},? \(?as (?:a string|text)"
+    )
+    return re.search(pattern, sentence, re.IGNORECASE) is not None
+
+
+def typed_like(actual: Value, op: str, expected: Value) -> Value:
+    """`expected`, with text turned into the type that comparing it with `actual` needs."""
+    if op == "range" and type(expected) is list:
+        return [typed_like(actual, op, bound) for bound in expected]
+    if type(expected) is not str or op in ("matches", "sorted"):
+        return expected
+    if type(actual) is Every and actual:
+        actual = actual[0]
+    if op in ("contains", "not_contains"):
+        actual = actual[0] if type(actual) is list and actual else ""
+    wanted = "number" if op in ORDERINGS else "boolean" if op in _FLAG_OPS else kind(actual)
+    word = expected.strip().lower()
+    if wanted == "number" and (number := as_number(expected)) is not None:
+        return number
+    if wanted == "boolean" and word in _FLAGS:
+        return _FLAGS[word]
+    return None if wanted == "null" and word == "null" else expected
