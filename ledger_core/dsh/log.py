@@ -95,7 +95,7 @@ class Log:
             yield
         if held:
             self._take(view[:held], self.done - held)
-        if not self.events:
+        if self.format == "unknown":
             raise self._foreign()
 
     def _fill(self, space: memoryview) -> int:
@@ -179,9 +179,9 @@ class Log:
         elif start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             cause = "it starts with a byte order mark, as editors add. Restore the original"
         else:
-            cause = "its first line is not a first event"
+            cause = "its first line is not the first event of either"
         return Damage(
             "unknown_format",
-            self._where,
+            f"{LOG}:1",
             f"This is not a ledger of evidence-ledger or of DSH-Test-Plugin: {cause}.",
         )
