@@ -1,0 +1,44 @@
+"""The driver: one browser for a run, and a clean context in it for each instance."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from ledger_browser.logins import saved_login
+from ledger_browser.options import BrowserOptions
+from ledger_core.drivers import Blocked, Page, Scope
+from ledger_core.errors import MissingExtra
+
+if TYPE_CHECKING:
+    from ledger_browser.host import Host
+
+
+class BrowserDriver:
+    """Starts nothing until the first `open`. It needs the asyncio event loop."""
+
+    name = "browser"
+
+    def __init__(self, options: BrowserOptions | None = None) -> None:
+        self._options = options or BrowserOptions()
+        self._host: Host | None = None
+
+    async def open(self, scope: Scope) -> Page:
+        require_playwright()
+        from ledger_browser.host import Host
+        from ledger_browser.session import BrowserSession
+
+        options = self._options
+        if options.endpoint:
+            scope.learn(options.endpoint)
+        login = options.storage_state and saved_login(options.storage_state, scope.learn)
+        self._host = self._host or Host(options, scope.run)
+        return await BrowserSession.open(self._host, scope, login)
+
+    async def aclose(self) -> None:
+        host, self._host = self._host, None
+        if host:
+            await host.aclose()
+
+
+def require_playwright() -> None:
+    if find_spec("playwright") is None:
+        raise Blocked(str(MissingExtra("browser")))

@@ -1,0 +1,157 @@
+"""The browser itself: launching it or attaching to it, and making sure that it ends."""
+
+import os
+import re
+import signal
+from contextlib import suppress
+from typing import Final
+
+import anyio
+from attrs import frozen
+from playwright.async_api import Browser, CDPSession, Error, Playwright, async_playwright
+
+from ledger_browser.chromium import INSTALL_HINT, find_chromium, why_missing
+from ledger_browser.guard import Guard
+from ledger_browser.options import BrowserOptions
+from ledger_browser.orphans import GRACE_SECONDS, signal_group, tag
+from ledger_browser.wording import cause
+from ledger_core.drivers import Blocked, OutcomeUnknown
+
+_START_SECONDS: Final = 30
+_QUIET: Final = (
+    "--disable-background-networking", "--disable-component-update", "--disable-sync",
+    "--disable-quic", "--no-first-run",
+)  # fmt: skip
+# All that is repeated of a failure to connect. The rest of the message holds the address.
+_CONNECTION_FAULT: Final = re.compile(
+    r"\bE(?:CONN[A-Z]+|NOTFOUND|AI_AGAIN|TIMEDOUT|[A-Z]+UNREACH)\b|Timeout|version mismatch"
+    r"|\b(?:status [45]\d\d|401 Unauthorized|403 Forbidden|404 Not Found)\b"
+)
+
+
+@frozen
+class Connection:
+    browser: Browser
+    devtools: CDPSession
+    guard: Guard
+    # The process group of a browser that was launched here; None for anyone else's.
+    group: int | None
+
+    async def end(self) -> None:
+        """Close a launched browser, by force after the grace. Only disconnect from any other."""
+        with anyio.move_on_after(GRACE_SECONDS), suppress(Error):
+            await self.browser.close()
+        if self.browser.is_connected():
+            self.kill()
+
+    def kill(self) -> None:
+        if self.group:
+            signal_group(self.group, signal.SIGKILL)
+
+
+class Host:
+    def __init__(self, options: BrowserOptions, run: str) -> None:
+        self.options, self._run = options, run
+        self._playwright: Playwright | None = None
+        self._connection: Connection | None = None
+        self._lock = anyio.Lock()
+
+    async def connection(self) -> Connection:
+        """The live browser; a new one if the last was lost."""
+        async with self._lock:
+            if self._connection and not self._connection.browser.is_connected():
+                await self.aclose()
+            self._connection = self._connection or await self._connect()
+            return self._connection
+
+    async def confirm_gone(self, connection: Connection, context_id: str) -> None:
+        """For a context that would not close: return only once it is certainly no more."""
+        async with self._lock:
+            if self._connection is connection:
+                await self.aclose()
+        if connection.group:
+            return
+        with suppress(Blocked, Error):
+            contexts = await (await self.connection()).devtools.send("Target.getBrowserContexts")
+            if context_id not in contexts["browserContextIds"]:
+                return
+        raise OutcomeUnknown(
+            "The connection to the remote browser was lost, and its pages may still be open."
+        )
+
+    async def aclose(self) -> None:
+        connection, self._connection = self._connection, None
+        playwright, self._playwright = self._playwright, None
+        with anyio.CancelScope(shield=True):
+            if connection:
+                await connection.end()
+            if playwright:
+                await playwright.stop()
+
+    async def _connect(self) -> Connection:
+        remote = self.options.endpoint is not None
+        try:
+            browser = await (self._attach() if remote else self._launch())
+            devtools = await browser.new_browser_cdp_session()
+            group = None if remote else await _process_of(devtools)
+        except Error as error:
+            raise self._unavailable(error) from None
+        connection = Connection(browser, devtools, Guard(devtools), group)
+        # At once, while the group's number cannot yet be another's: its helpers may linger.
+        browser.on("disconnected", lambda _: connection.kill())
+        return connection
+
+    async def _started(self) -> Playwright:
+        # Cancelled half way, Playwright's process would run on with nothing to stop it by.
+        with anyio.CancelScope(shield=True):
+            playwright = self._playwright = self._playwright or await async_playwright().start()
+        playwright.selectors.set_test_id_attribute(self.options.test_id_attribute)
+        return playwright
+
+    async def _launch(self) -> Browser:
+        executable = find_chromium(self.options.executable)
+        if executable is None:
+            raise Blocked(f"{why_missing(self.options.executable)} {INSTALL_HINT}")
+        return await (await self._started()).chromium.launch(
+            executable_path=executable,
+            headless=not self.options.headed,
+            args=[*_QUIET, tag(self._run)],
+            env={name: text for name, text in os.environ.items() if not name.startswith("LEDGER_")},
+            # Ctrl-C reaches Playwright too, and cleanup steps still need the browser.
+            handle_sigint=False,
+            timeout=_START_SECONDS * 1000,
+        )
+
+    async def _attach(self) -> Browser:
+        chromium, timeout = (await self._started()).chromium, _START_SECONDS * 1000
+        if self.options.cdp:
+            browser = await chromium.connect_over_cdp(
+                self.options.cdp, no_defaults=True, timeout=timeout
+            )
+            for theirs in browser.contexts:
+                # With no listener, Playwright would dismiss the dialogs of the owner's own tabs.
+                theirs.on("dialog", lambda _: None)
+            return browser
+        executable = self.options.executable
+        return await chromium.connect(
+            self.options.server or "",
+            launch_options={"executablePath": executable} if executable else None,
+            timeout=timeout,
+        )
+
+    def _unavailable(self, error: Error) -> Blocked:
+        if self.options.endpoint:
+            fault = _CONNECTION_FAULT.search(error.message)
+            setting = "browser.cdp" if self.options.cdp else "browser.server"
+            return Blocked(
+                f"The remote browser cannot be used ({fault[0] if fault else 'no valid answer'}). "
+                f"Check that Chromium is running there, and the address in {setting}."
+            )
+        remedy = "browser.headed needs a display." if self.options.headed else INSTALL_HINT
+        return Blocked(f"Chromium did not start: {cause(error)}. {remedy}")
+
+
+async def _process_of(devtools: CDPSession) -> int:
+    processes = (await devtools.send("SystemInfo.getProcessInfo"))["processInfo"]
+    # Playwright makes the browser the leader of a process group of its own.
+    return next(int(process["id"]) for process in processes if process["type"] == "browser")
