@@ -1,7 +1,8 @@
 """What was really done and checked, in order and numbered, and `actual-steps.json`."""
 
 from collections.abc import Iterator
-from typing import Any, Final, Literal, NamedTuple
+from math import inf
+from typing import Any, Final, Literal, TypeAlias
 
 from msgspec import UNSET, Raw
 
@@ -18,30 +19,31 @@ _SECTIONS: Final[dict[Phase, str]] = {"setup": "setup", "business": "steps", "cl
 _APPENDICES: Final = ("automatic", "outside_steps", "not_dispatched", "not_checked")
 
 
-class Row(NamedTuple):
-    # From 1 in each phase. None for what is automatic, undispatched or never judged.
-    number: int | None
-    item: OperationDetail | CheckDetail
+# An operation or a check, and its number from 1 in its phase. What was automatic, undispatched or
+# never judged has no number.
+Row: TypeAlias = tuple[int | None, OperationDetail | CheckDetail]
 
 
 def numbered(instance: InstanceDetail) -> Iterator[tuple[StepDetail, list[Row]]]:
     """Each step with its operations and checks as they happened; checks never judged come last."""
     counts = dict.fromkeys(_SECTIONS, 0)
     for step in instance.steps:
-        rows = []
+        rows: list[Row] = []
+        count = counts[step.phase]
         items: list[OperationDetail | CheckDetail] = [*step.operations, *step.checks]
-        for item in sorted(items, key=_moment):
+        items.sort(key=_moment)
+        for item in items:
             if isinstance(item, CheckDetail):
                 real = item.status is not None
             else:
                 real = not item.automatic and item.outcome != "NOT_DISPATCHED"
-            counts[step.phase] += real
-            rows.append(Row(counts[step.phase] if real else None, item))
+            rows.append((count := count + 1, item) if real else (None, item))
+        counts[step.phase] = count
         yield step, rows
 
 
 def _moment(item: OperationDetail | CheckDetail) -> float:
-    return float("inf") if item.seq is None else item.seq
+    return inf if item.seq is None else item.seq
 
 
 def completeness(instance: InstanceDetail) -> Literal["COMPLETE", "PARTIAL", "NOT_RECORDED"]:

@@ -58,7 +58,7 @@ def hint(check: CheckDetail, words: Words) -> str | None:
             return None
         return words("check.off", by=f"{gap:+}")
     wanted, found = (words.table.get(f"kind.{kind(value)}") for value in (expected, actual))
-    if wanted and found and wanted != found and not getattr(check, "numeric", False):
+    if wanted and found and wanted != found and not check.numeric:
         return words("check.types", expected=wanted, actual=found)
     return None
 
@@ -78,8 +78,11 @@ def _tagged(value: Value) -> bool:
 
 def _pieces(mine: Value, theirs: Value, indent: str = "\n") -> _Pieces:
     """`mine` written out, with each piece marked that `theirs` lacks or has otherwise."""
+    if same(mine, theirs):
+        yield literal(mine), False
+        return
     alike = type(mine) is type(theirs) and not _tagged(mine) and not _tagged(theirs)
-    if alike and type(mine) is str and mine != theirs:
+    if alike and type(mine) is str:
         yield from _text_pieces(literal(mine), literal(theirs))
     elif alike and type(mine) in (list, dict) and mine:
         keyed = type(mine) is dict
@@ -95,7 +98,7 @@ def _pieces(mine: Value, theirs: Value, indent: str = "\n") -> _Pieces:
                 yield literal(item), True
         yield indent + ("}" if keyed else "]"), False
     else:
-        yield literal(mine), not same(mine, theirs)
+        yield literal(mine), True
 
 
 def _text_pieces(mine: str, theirs: str) -> _Pieces:

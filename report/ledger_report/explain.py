@@ -42,7 +42,8 @@ def problems(instance: InstanceDetail, words: Words) -> list[Problem]:
         return []
     found: list[Problem] = []
     for step in instance.steps:
-        if not step.required or step.started is None:
+        # A step that an earlier problem kept from running is its consequence, not another one.
+        if not step.required or step.started is None or (found and step.status == "BLOCKED"):
             continue
         failed = [
             Problem(check.status, check.text, check.reason, step, check)
@@ -50,7 +51,9 @@ def problems(instance: InstanceDetail, words: Words) -> list[Problem]:
             if check.required and check.status and check.status != "PASS"
         ]
         found += failed
-        if GRAVITY[step.status] > max((GRAVITY[p.status] for p in failed), default=2):
+        if GRAVITY[step.status] > max(
+            (GRAVITY[p.status] for p in failed), default=GRAVITY["SKIPPED"]
+        ):
             errors = (operation.error for operation in step.operations[::-1] if operation.error)
             unfinished = words("case.unfinished") if step.ended is None else None
             reason = step.reason or next(errors, unfinished)
@@ -73,6 +76,14 @@ def caveated(step: StepDetail) -> int:
         return 0
     every, named = bool(doubts(step)), {remark.check for remark in step.remarks}
     return sum(c.status == "PASS" and (every or c.id in named) for c in step.checks)
+
+
+def warnings(step: StepDetail) -> int:
+    """How much went wrong in the step that is optional, and so changed no status."""
+    failed = [c for c in step.checks if c.status not in ("PASS", None)]
+    if step.required:
+        return sum(not check.required for check in failed) if failed else 0
+    return len(failed) or int(step.status == "ERROR")
 
 
 def is_equality(check: CheckDetail) -> bool:
@@ -100,7 +111,7 @@ def margin(check: CheckDetail) -> str:
 
 
 def expectation(check: CheckDetail, value: str, words: Words) -> str:
-    return " ".join(filter(None, (comparison(check, words), value, margin(check))))
+    return f"{comparison(check, words)} {value} {margin(check)}".strip()
 
 
 def operands(check: CheckDetail, words: Words, limit: int) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from ledger_report.whole import Part, files_of
 _NAMED_BY_HASH: Final = re.compile(rf"{EVIDENCE}/([0-9a-f]{{64}})\.\w+")
 
 
-def write(path: Path, blocks: Iterable[bytes]) -> Path:
+def write(path: Path, blocks: Iterable[bytes]) -> None:
     """Replace `path` in one step with a file of mode 600. A link there is not followed."""
     descriptor, temporary = mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
     try:
@@ -25,7 +25,6 @@ def write(path: Path, blocks: Iterable[bytes]) -> Path:
     except BaseException:
         Path(temporary).unlink(missing_ok=True)
         raise
-    return path
 
 
 def checked_blocks(folder: RunFolder, name: str, sha256: str | None) -> Iterator[bytes]:

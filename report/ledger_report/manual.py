@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Final
+from functools import lru_cache
+from typing import Final, get_args
 
 from msgspec import UNSET
 
 from ledger_core.model.detail import CheckDetail, InstanceDetail, OperationDetail
+from ledger_core.model.plan import Do
 from ledger_core.model.statuses import Phase
 from ledger_core.model.values import Value
 from ledger_report.actual_steps import numbered
@@ -18,6 +20,7 @@ from ledger_report.words import Words
 _MARKUP: Final = re.compile(
     r"[\\`*<|~]|_(?:(?<![^\W_]_)|(?![^\W_]))|\((?<=\]\()|&(?=#?\w+;)|\$(?=[^$]*\$)|#(?=\s*$)"
 )
+_ACTIONS: Final = get_args(Do)
 _PHASES: Final[tuple[Phase, ...]] = ("setup", "business", "cleanup")
 # Inputs that direct the product, and mean nothing to a person.
 _DIRECTIONS: Final = ("do", "as", "description", "if_present")
@@ -60,12 +63,13 @@ def _action(operation: OperationDetail, real: Callable[[Value], Value], words: W
     """The action in the reader's language if it is one of a plan's, with every input."""
     inputs = dict(real(operation.inputs or {}))
     action = real(operation.description)
-    phrase = words.table.get(f"do.{inputs.get('do')}", "")
-    blanks = re.findall(r"\{(\w+)\}", phrase) if phrase else []
-    if inputs.get("do") == "request":
-        inputs.setdefault("method", "GET")
-    if phrase and all(blank in inputs for blank in blanks):
-        action = phrase.format_map({key: _input(key, inputs.pop(key), words) for key in blanks})
+    if inputs.get("do") in _ACTIONS:
+        phrase = words.table.get(f"do.{inputs['do']}", "")
+        if inputs["do"] == "request":
+            inputs.setdefault("method", "GET")
+        blanks = re.findall(r"\{(\w+)\}", phrase)
+        if phrase and all(blank in inputs for blank in blanks):
+            action = phrase.format_map({key: _input(key, inputs.pop(key), words) for key in blanks})
         if inputs.get("if_present"):
             action = words("manual.if_present", action=action)
         inputs = {key: value for key, value in inputs.items() if key not in _DIRECTIONS}
@@ -101,5 +105,10 @@ def _revealer(secrets: Mapping[str, str]) -> Callable[[Value], Value]:
     return real
 
 
+@lru_cache(maxsize=256)
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(lambda markup: "\\" + markup[0], visible(text)).replace("\n", "<br>")
+    return _MARKUP.sub(_backslashed, visible(text)).replace("\n", "<br>")
+
+
+def _backslashed(markup: re.Match[str]) -> str:
+    return "\\" + markup[0]

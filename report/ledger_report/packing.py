@@ -48,7 +48,7 @@ class Packer:
 
 
 def _element(attributes: str, content: bytes) -> bytes:
-    return data_element(attributes, zlib.compress(content, 3))
+    return data_element(attributes, zlib.compress(content, 2))
 
 
 def data_element(attributes: str, content: bytes) -> bytes:

@@ -9,10 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cache
-from typing import Final, NamedTuple
-
-from jinja2 import Environment, StrictUndefined, Template
-from markupsafe import Markup
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from ledger_core.model.detail import CheckDetail, FileDetail
 from ledger_core.model.result import Progress
@@ -27,9 +24,16 @@ from ledger_report.view import PICTURE_TYPES, Links, Viewer
 from ledger_report.whole import Case, Part, Whole, checks_of, files_of
 from ledger_report.words import Words, asset
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 PICTURE_BUDGET: Final = 8_000_000
 # Checks that are spelled out for a reader with no script. Each case's first problem always is.
 _PLAIN_CHECKS: Final = 2000
+# In a run of more cases, only those that did not pass have their checks spelled out.
+_PLAIN_CASES: Final = 200
+# What is counted beside the verdict, for the run and for each case.
+_DOUBTS: Final = ("interpreted", "caveats", "warnings")
 _SCRIPTS: Final = ("dom.js", "data.js", "body.js", "check.js", "case.js", "list.js")
 
 
@@ -39,8 +43,8 @@ class _Entry(NamedTuple):
     case: Case
     problem: explain.Problem | None
     checks: list[CheckDetail]
-    caveats: int
-    interpreted: int
+    # Those counts of `_DOUBTS` that are not 0.
+    doubts: dict[str, int]
     # The source case, which its rows share.
     group: str
 
@@ -55,7 +59,7 @@ def document(
     for sha256, (part, file) in pictures.items():
         content = b"".join(checked_blocks(RunFolder(part.result.path), file.path, sha256))
         yield data_element(f'id="picture-{sha256}" data-type="{file.media_type}"', content)
-    with ThreadPoolExecutor(1) as executor:
+    with ThreadPoolExecutor(4) as executor:
         cases, bodies = Packer("case", executor), Packer("body", executor)
         viewer = Viewer(whole.words, links, pictures.keys(), bodies)
         for done, entry in enumerate(entries, 1):
@@ -72,12 +76,16 @@ def document(
 def _entry(case: Case, words: Words) -> _Entry:
     instance = case.instance
     checks = checks_of(instance)
+    counts = (
+        sum(check.interpreted for check in checks),
+        sum(map(explain.caveated, instance.steps)),
+        sum(map(explain.warnings, instance.steps)),
+    )
     return _Entry(
         case,
         next(iter(explain.problems(instance, words)), None),
         checks,
-        sum(map(explain.caveated, instance.steps)),
-        sum(check.interpreted for check in checks),
+        {key: n for key, n in zip(_DOUBTS, counts, strict=True) if n},
         instance.case_name or instance.name,
     )
 
@@ -109,11 +117,11 @@ def _markup(whole: Whole, entries: list[_Entry], links: Links) -> Iterator[bytes
     causes = Counter(entry.problem.text for entry in entries if entry.problem)
     starts = [detail.started for detail in details if detail.started is not None]
     ends = [detail.ended for detail in details if detail.ended is not None]
-    plain: dict[int, list[CheckDetail]] = {}
+    plain: set[int] = set()
     room = _PLAIN_CHECKS
     for entry in entries:
-        if len(entry.checks) <= room and (entry.problem or len(entries) <= _PLAIN_CHECKS // 10):
-            plain[entry.case.number] = entry.checks
+        if 0 < len(entry.checks) <= room and (entry.problem or len(entries) <= _PLAIN_CASES):
+            plain.add(entry.case.number)
             room -= len(entry.checks)
     stream = _template().stream(
         whole=whole,
@@ -124,8 +132,7 @@ def _markup(whole: Whole, entries: list[_Entry], links: Links) -> Iterator[bytes
         log=LOG,
         counts=sorted(whole.counts.items(), key=lambda count: -GRAVITY[count[0]]),
         checks=Counter(check.status for entry in entries for check in entry.checks),
-        interpreted=sum(entry.interpreted for entry in entries),
-        caveats=sum(entry.caveats for entry in entries),
+        doubts={key: [n for e in entries if (n := e.doubts.get(key))] for key in _DOUBTS},
         not_recomputed=sum(part.result.not_recomputed for part in whole.parts),
         modes={detail.mode for detail in details},
         waivers=dict.fromkeys(w for d in details if d.draft for w in d.draft.waivers),
@@ -138,8 +145,8 @@ def _markup(whole: Whole, entries: list[_Entry], links: Links) -> Iterator[bytes
         sides=sides,
         explain=explain,
         literal=literal,
-        style=Markup(asset("page.css")),
-        script=Markup("\n".join(map(asset, _SCRIPTS))),
+        style=asset("page.css"),
+        script="\n".join(map(asset, _SCRIPTS)),
         settings={"words": words.table, "hidden": HIDDEN.pattern, "runs": len(whole.parts)},
     )
     stream.enable_buffering(1000)
@@ -147,7 +154,10 @@ def _markup(whole: Whole, entries: list[_Entry], links: Links) -> Iterator[bytes
 
 
 @cache
-def _template() -> Template:
+def _template() -> "Template":
+    # Imported here, so that a forked child is already at work meanwhile.
+    from jinja2 import Environment, StrictUndefined
+
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,

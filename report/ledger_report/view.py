@@ -18,7 +18,7 @@ from ledger_core.model.detail import (
 from ledger_core.model.values import Value, encode
 from ledger_core.store.folder import LOG
 from ledger_report import explain
-from ledger_report.actual_steps import completeness, numbered
+from ledger_report.actual_steps import Row, completeness, numbered
 from ledger_report.difference import Marked, hint, sides
 from ledger_report.packing import Packer
 from ledger_report.text import cut, literal
@@ -126,7 +126,7 @@ class Viewer:
         for step, rows in numbered(instance):
             if instance.status != "PASS":
                 places[id(step)] = (len(steps), None)
-                places |= {id(row.item): (len(steps), n) for n, row in enumerate(rows)}
+                places |= {id(item): (len(steps), n) for n, (_, item) in enumerate(rows)}
             steps.append(self._step(step, rows))
         problems = [
             (p.status, p.text, p.reason, *places.get(id(p.check or p.step), (None, None)))
@@ -158,7 +158,7 @@ class Viewer:
     def _time(self, moment: int | None) -> int | None:
         return None if moment is None else moment - self._origin
 
-    def _step(self, step: StepDetail, rows: list[Any]) -> _Step:
+    def _step(self, step: StepDetail, rows: list[Row]) -> _Step:
         view = _Step(
             step.text, step.status, [], self._time(step.started), self._time(step.ended),
             step.phase, step.required, step.reason,
@@ -209,15 +209,13 @@ class Viewer:
             view.screenshot = self._file(check.screenshot)
         if remarks:
             view.caveats = _remarks(remarks)
-        for flag, raised in (
-            ("optional", not check.required),
-            ("interpreted", check.interpreted),
-            ("not_recomputed", not check.recomputed),
-            ("added", check.revision),
-            ("post_hoc", check.post_hoc),
+        if (
+            check.interpreted
+            or check.revision
+            or check.post_hoc
+            or not (check.required and check.recomputed)
         ):
-            if raised:
-                view.flags.append(flag)
+            view.flags = _flags(check)
         return view
 
     def _body(self, observation: ObservationDetail) -> int:
@@ -226,7 +224,7 @@ class Viewer:
             self._body_of[key] = len(self._bodies)
             body = _Body(observation.name)
             if self._budget > 0:
-                whole = encode(observation.load())
+                whole = observation.stored or encode(observation.load())
                 body.line, body.bytes = self._packer.add(whole[:BODY_BYTES]), len(whole)
                 self._budget -= min(len(whole), BODY_BYTES)
             if body.bytes is None or body.bytes > BODY_BYTES:
@@ -258,6 +256,17 @@ class Viewer:
             "redacted": file.redacted,
             "span": file.span and (self._time(file.span[0]), file.span[1]),
         }
+
+
+def _flags(check: CheckDetail) -> list[str]:
+    flags = {
+        "optional": not check.required,
+        "interpreted": check.interpreted,
+        "not_recomputed": not check.recomputed,
+        "added": check.revision,
+        "post_hoc": check.post_hoc,
+    }
+    return [flag for flag, raised in flags.items() if raised]
 
 
 def _text(value: Value) -> str:

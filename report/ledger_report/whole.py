@@ -18,7 +18,7 @@ class Part(Struct, frozen=True):
 
     result: Result
     detail: RunDetail
-    # Its name, with its shard if it is one.
+    # Its name, with its shard if it is one, and its folder if others are called the same.
     label: str
 
 
@@ -49,9 +49,18 @@ class Whole:
         details = [(run, run.detail) for run in runs if run.detail is not None]
         details.sort(key=lambda pair: pair[1].shard or (0, 0))
         self.words = words_in(language or language_of(detail for _, detail in details))
-        self.parts = [Part(run, detail, _label(detail, self.words)) for run, detail in details]
+        labels = [_label(detail, self.words) for _, detail in details]
+        uses = Counter(labels)
+        self.parts = [
+            Part(run, detail, label if uses[label] == 1 else f"{label} ({run.path.resolve().name})")
+            for (run, detail), label in zip(details, labels, strict=True)
+        ]
         self.damaged = [run for run in runs if run.detail is None]
-        self.name = " + ".join(dict.fromkeys(part.detail.name for part in self.parts))
+        names = list(dict.fromkeys(detail.name for _, detail in details))
+        many = len(names) > 2
+        self.name = (
+            self.words("run.others", name=names[0], n=len(names) - 1) if many else " + ".join(names)
+        )
 
         pairs = [(instance, part) for part in self.parts for instance in part.detail.instances]
         keys = unique(instance.id for instance, _ in pairs)
@@ -101,9 +110,8 @@ class Whole:
         for (_, total), runs in groups.items():
             present = sorted({run.shard[0] for run in runs if run.shard})
             for before, after in zip([0, *present], [*present, total + 1], strict=True):
-                if after - before > 1:
-                    first, last = before + 1, after - 1
-                    which = first if first == last else f"{first}–{last}"
+                gap = range(before + 1, after)
+                for which in gap if after - before < 8 else [f"{gap[0]}–{gap[-1]}"]:
                     subject = self.words("run.shard", name=runs[0].name, i=which, total=total)
                     yield Fault("missing", subject, self.words("fault.missing"))
 

@@ -30,8 +30,10 @@ class Words:
 
     def __call__(self, key: str, /, **values: object) -> str:
         """The phrase with its blanks filled. In "one|many", `n` chooses."""
-        one, _, many = self.table[key].partition("|")
-        return (many if many and values["n"] != 1 else one).format_map(values)
+        phrase = self.table[key]
+        if "|" in phrase:
+            phrase = phrase.split("|")[values["n"] != 1]
+        return phrase.format_map(values)
 
 
 words_in: Final = cache(Words)

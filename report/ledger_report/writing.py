@@ -1,5 +1,6 @@
 """Which files a report is made of, and where they go."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from ledger_core.model.result import Progress, Result
 from ledger_core.store.folder import RunFolder
 from ledger_report import actual_steps, junit, page
 from ledger_report.files import copy_run, write
+from ledger_report.forking import meanwhile
 from ledger_report.manual import manual_case
 from ledger_report.view import Links
 from ledger_report.whole import Part, Whole, unique
@@ -33,26 +35,34 @@ def write_reports(
     *,
     language: Language | None = None,
     progress: Callable[[Progress], object] | None = None,
+    fork: bool = False,
 ) -> list[Path]:
     """Write the page, JUnit, actual steps and manual cases of `runs`, and return their paths.
 
     With no `out` they go beside the one run's own files, under `-rebuilt` names. Runs that lie
     outside `out` are copied into it. If every run is damaged this raises `Damage`, and the
-    reports of an earlier call are removed.
+    reports of an earlier call are removed. With `fork`, a child process writes the exports while
+    this one writes the page.
     """
     folder, suffix = _destination(runs, out), _REBUILT if out is None else ""
     in_place = folder == runs[0].path and len(runs) == 1
     written: list[Path] = []
     try:
         whole = _whole(runs, language, complete=not in_place)
-        folder.mkdir(parents=True, exist_ok=True)
+        _prepare(folder)
         links = Links(quote, _homes(whole.parts, folder), suffix)
-        written = [
-            write(folder / f"report{suffix}.html", page.document(whole, links, progress)),
-            write(folder / f"junit{suffix}.xml", junit.document(whole)),
-            write(folder / f"actual-steps{suffix}.json", actual_steps.document(whole)),
-            *_write_manual_cases(whole, folder, f"manual-cases{{}}{suffix}.md", {}),
-        ]
+        stems = ("report{}.html", "junit{}.xml", "actual-steps{}.json")
+        report, xml, steps = (folder / stem.format(suffix) for stem in stems)
+        manual = _manual_paths(whole, folder, "", suffix)
+
+        def export() -> None:
+            write(xml, junit.document(whole))
+            write(steps, actual_steps.document(whole))
+            _write_manual_cases(whole, manual, {})
+
+        with meanwhile(export, fork=fork):
+            write(report, page.document(whole, links, progress))
+        written = [report, xml, steps, *manual]
     finally:
         # Unmasked cases from an earlier call must not travel with a folder that is made to share.
         stale = _DERIVED.format(suffix) + ("" if in_place else f"|{_PRIVATE}")
@@ -67,8 +77,9 @@ def write_private_manual_cases(
     folder = _destination(runs, out)
     whole = _whole(runs, language, complete=False)
     secrets = {part.result.path: _secrets(part.result.path) for part in whole.parts}
-    folder.mkdir(parents=True, exist_ok=True)
-    written = _write_manual_cases(whole, folder, "private-manual-cases{}.md", secrets)
+    _prepare(folder)
+    written = _manual_paths(whole, folder, "private-", "")
+    _write_manual_cases(whole, written, secrets)
     _remove(folder, _PRIVATE, but=written)
     return written
 
@@ -99,6 +110,12 @@ def _destination(runs: Sequence[Result], out: Path | None) -> Path:
     return Path(out)
 
 
+def _prepare(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise BadInput(f"{folder} is read-only. Name another folder for the report, with --out.")
+
+
 def _whole(runs: Sequence[Result], language: Language | None, *, complete: bool) -> Whole:
     for run in runs:
         if run.detail is None and run.integrity != "damaged":
@@ -127,18 +144,22 @@ def _homes(parts: Sequence[Part], folder: Path) -> dict[Path, str]:
     return homes
 
 
-def _write_manual_cases(
-    whole: Whole, folder: Path, name: str, secrets: Mapping[Path, Mapping[str, str]]
-) -> list[Path]:
-    singles: list[Path] = []
+def _manual_paths(whole: Whole, folder: Path, prefix: str, suffix: str) -> list[Path]:
+    """The file of all cases, and then each case's own, at the index of its number."""
+    numbers = ("", *(f"-{case.number}" for case in whole.cases))
+    return [folder / f"{prefix}manual-cases{number}{suffix}.md" for number in numbers]
 
+
+def _write_manual_cases(
+    whole: Whole, paths: Sequence[Path], secrets: Mapping[Path, Mapping[str, str]]
+) -> None:
     def each() -> Iterator[bytes]:
         for case in whole.cases:
             text = manual_case(case.instance, whole.words, secrets.get(case.part.result.path))
-            singles.append(write(folder / name.format(f"-{case.number}"), [text]))
+            write(paths[case.number], [text])
             yield text if case.number == 1 else b"\n" + text
 
-    return [write(folder / name.format(""), each()), *singles]
+    write(paths[0], each())
 
 
 def _secrets(run: Path) -> dict[str, str]:
@@ -156,5 +177,5 @@ def _secrets(run: Path) -> dict[str, str]:
 def _remove(folder: Path, pattern: str, *, but: Iterable[Path]) -> None:
     kept, stale = {path.name for path in but}, re.compile(pattern)
     for path in folder.iterdir() if folder.is_dir() else ():
-        if path.name not in kept and stale.fullmatch(path.name):
+        if path.name not in kept and stale.fullmatch(path.name) and not path.is_dir():
             path.unlink()

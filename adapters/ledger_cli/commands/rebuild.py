@@ -51,7 +51,9 @@ def command(
         damaged |= any(result.integrity == "damaged" for result in results)
         try:
             with progress_bar("Writing the report") as progress:
-                written = write_reports(results, out, language=language, progress=progress)[:1]
+                written = write_reports(
+                    results, out, language=language, progress=progress, fork=True
+                )[:1]
             if keep_secrets:
                 written += write_private_manual_cases(results, out, language=language)[:1]
         except Damage as damage:
@@ -62,6 +64,7 @@ def command(
             continue
         for label, path in zip(("report", "private, with real secrets:"), written, strict=False):
             click.echo(f"{label} {inert(str(path))}")
+    gc.freeze()
     sys.exit(4 if damaged else 0)
 
 

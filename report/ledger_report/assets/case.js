@@ -46,7 +46,9 @@ const section = (title, ...content) => el("section", el("h3", title), content);
 function problemView([status, text, reason, stepNumber, rowNumber], { steps, bodies }) {
   const step = steps[stepNumber];
   if (rowNumber != null) {
-    return el(`div.card.padded.wrong.${status}`, checkView(step.rows[rowNumber], step, bodies, true));
+    // A harness attaches its screenshots to the step.
+    const screenshot = step.extras?.files.findLast((file) => file.kind === "picture");
+    return el(`div.card.padded.wrong.${status}`, checkView({ screenshot, ...step.rows[rowNumber] }, step, bodies, true));
   }
   return el(`div.card.padded.wrong.${status}`,
     el("p.line", icon(status), el("span.text", text)),
@@ -95,6 +97,7 @@ function stepView(step, { bodies, players, total, few }) {
       step.phase && el("span.tag", t(`case.${step.phase}`)),
       step.required === false && el("span.tag", t("flag.optional")),
       !reached && el("span.tag", t("case.not_reached")),
+      checks.some((check) => check.flags?.includes("optional") && check.status && check.status !== "PASS") && el("span.tag.toned.INCONCLUSIVE", t("remark.warning")),
       step.caveated && el("span.tag.toned.INCONCLUSIVE", t("page.caveat")),
       checks.some((check) => check.flags?.includes("interpreted")) && el("span.tag.toned.INCONCLUSIVE", t("flag.interpreted"))),
     checks.length > 0 && el("small", t("case.checks", { n: checks.length })),

@@ -74,7 +74,7 @@ function checkView(check, step, bodies, leading = false) {
         [t("page.raw"), check.raw && el("code", check.raw)],
         [t("page.reference"), check.reference && el("code", check.reference)],
         [t("page.quote"), check.quote !== check.text && check.quote],
-        [t("page.step"), leading && step.text],
+        [t("page.step"), leading && step.text !== check.text && step.text],
       ]),
       body && bodyFold(body, check.path, leading),
     ),
