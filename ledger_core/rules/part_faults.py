@@ -8,15 +8,8 @@ from msgspec import UNSET, structs
 
 from ledger_core.errors import BadInput
 from ledger_core.model import paths
+from ledger_core.model.compare import DEFAULT_EXPECTED
 from ledger_core.model.plan import Action, Check, Do, Locator, Op, Read
-
-# What these comparators expect when the check names nothing.
-DEFAULT_EXPECTED: Final[dict[Op, object]] = {
-    "empty": True,
-    "exists": True,
-    "visible": True,
-    "sorted": "ascending",
-}
 
 # The fields that each action needs, and those that it may also take.
 _TAKES: Final[dict[Do, tuple[str, str]]] = {
@@ -86,6 +79,8 @@ def _action(action: Action) -> Iterator[str]:
         yield "method: write one word, such as GET or POST"
     if len(bodies := [name for name in ("json", "form", "body") if name in given]) > 1:
         yield f"{bodies[1]}: a request has one body, and `{bodies[0]}` already gives it"
+    elif bodies and action.do == "request" and action.method is None:
+        yield "method: a request with a body needs one, such as POST"
 
 
 def _read(read: Read) -> Iterator[str]:

@@ -19,9 +19,9 @@ from ledger_core.model.placeholders import (
     secret_named_by,
 )
 from ledger_core.model.plan import Action, Case, Check, Locator, Plan, Read, Step
-from ledger_core.rules.part_faults import DEFAULT_EXPECTED, action_faults, check_faults, path_fault
+from ledger_core.rules.part_faults import action_faults, check_faults, path_fault
 
-__all__ = ["DEFAULT_EXPECTED", "action_faults", "check_faults", "plan_faults"]
+__all__ = ["action_faults", "check_faults", "plan_faults"]
 
 _ID: Final = re.compile(r"\w[\w.-]{0,199}")
 _SECRET_NAME: Final = re.compile(r"\w+", re.ASCII)

@@ -1,0 +1,145 @@
+"""The ways in: a file or an inline task, with or without rows."""
+
+import re
+from pathlib import Path
+from typing import Final
+
+from msgspec import structs
+
+from ledger_cases import dsh, dsh_shapes
+from ledger_cases.files import Limits, Reader
+from ledger_cases.rows import read_rows
+from ledger_cases.shapes import read_json, refuse_any, structured
+from ledger_cases.texts import markdown_cases, title_of, txt_cases
+from ledger_core.errors import BadInput
+from ledger_core.model.instances import count_instances
+from ledger_core.model.plan import Case, Plan
+from ledger_core.rules.plan_faults import plan_faults
+
+_DEFAULTS: Final = Limits()
+_TEXT_FORMATS: Final = {".txt": txt_cases, ".md": markdown_cases, ".markdown": markdown_cases}
+_IN_A_TASK: Final = re.compile(r"^cases\[([0-9]+)\]\.(?:name|task)")
+
+
+def load(
+    path: Path,
+    *,
+    data: Path | None = None,
+    encoding: str = "utf-8",
+    base_url: str | None = None,
+    limits: Limits = _DEFAULTS,
+    workspace: Path | None = None,
+) -> Plan:
+    """Read a TXT, Markdown or JSON file once, into a plan without faults. Raises `BadInput`.
+
+    Every case takes the rows of `data`, in place of its own. `base_url` replaces the plan's. Give
+    `workspace` when the paths come from an agent: they must then be regular files inside it.
+    """
+    reader = Reader(encoding, limits, workspace)
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        plan = _json_plan(path, reader, base_url)
+    elif suffix in _TEXT_FORMATS:
+        plan = _text_plan(path, reader)
+    else:
+        hint = " Give a table of parameters with --data." if suffix in (".csv", ".tsv") else ""
+        raise BadInput(f"{path}: cases come in a .txt, .md or .json file.{hint}")
+    return _completed(plan, path, reader, data, base_url, is_text=suffix != ".json")
+
+
+def inline(
+    task: str,
+    *,
+    data: Path | None = None,
+    encoding: str = "utf-8",
+    base_url: str | None = None,
+    limits: Limits = _DEFAULTS,
+    workspace: Path | None = None,
+) -> Plan:
+    """A plan of one case, `task`. The options are those of `load`."""
+    task = task.strip()
+    if not task:
+        raise BadInput("The task is empty. Say what to do and what to expect.")
+    try:
+        size = len(task.encode())
+    except UnicodeEncodeError:
+        raise BadInput("The task is not valid Unicode text. Put it in a file.") from None
+    if size > limits.file_bytes:
+        raise BadInput(f"The task is larger than the limit of {limits.file_bytes:,} bytes.")
+    case = Case(title_of(task), id="case_1", task=task)
+    plan = Plan(format=1, name=case.name, cases=(case,))
+    reader = Reader(encoding, limits, workspace)
+    return _completed(plan, "The task", reader, data, base_url, is_text=True)
+
+
+def _text_plan(path: Path, reader: Reader) -> Plan:
+    context, written = _TEXT_FORMATS[path.suffix.lower()](path, reader)
+    if len(context) * len(written) > reader.limits.file_bytes:
+        raise BadInput(
+            f"{path}: the text outside the lists goes into each of {len(written):,} cases, which "
+            f"passes the limit of {reader.limits.file_bytes:,} bytes. Shorten it or split the file."
+        )
+    cases = tuple(
+        Case(
+            title_of(text),
+            id=f"case_{number}",
+            task=f"{context}\n\n{text}" if context else text,
+            source=f"{_name(path)}:{line}",
+        )
+        for number, (line, text) in enumerate(written, 1)
+    )
+    return Plan(format=1, name=Path(_name(path)).stem, cases=cases)
+
+
+def _name(path: Path) -> str:
+    # A file's name need not be valid Unicode, but a plan must be.
+    return path.name.encode(errors="backslashreplace").decode()
+
+
+def _json_plan(path: Path, reader: Reader, base_url: str | None) -> Plan:
+    document, faults = read_json(path, reader)
+    fields = document if isinstance(document, dict) else {}
+    # It only tells editors where the schema is.
+    fields.pop("$schema", None)
+    version = fields.get("format")
+    if version == "actual-steps" or "suite_run_id" in fields:
+        raise BadInput(
+            f"{path}: this is the record of what a run did, not a plan. To run it again, give "
+            f"that run's {'replay' if version else 'plan'}.json."
+        )
+    if type(version) is int and version > 1:
+        raise BadInput(
+            f"{path}: this plan has the newer format {version}. Upgrade evidence-ledger."
+        )
+    if version is None and ("schema_version" in fields or "suite_id" in fields):
+        return dsh.converted(structured(document, dsh_shapes.Suite, faults, path), path, base_url)
+    return structured(document, Plan, faults, path)
+
+
+def _completed(
+    plan: Plan,
+    source: Path | str,
+    reader: Reader,
+    data: Path | None,
+    base_url: str | None,
+    *,
+    is_text: bool,
+) -> Plan:
+    if data is not None:
+        rows = read_rows(Path(data), reader)
+        cases = tuple(structs.replace(case, data=rows, untyped_data=True) for case in plan.cases)
+        plan = structs.replace(plan, cases=cases)
+    if base_url is not None:
+        plan = structs.replace(plan, base_url=base_url)
+    try:
+        count_instances(plan, reader.limits.instances)
+    except BadInput as error:
+        raise BadInput(f"{source}: {error}") from None
+    faults = plan_faults(plan)
+    if is_text:
+        faults = [
+            _IN_A_TASK.sub(lambda at: plan.cases[int(at[1])].source or "task", f) for f in faults
+        ]
+    refuse_any(dict.fromkeys(faults), source)
+    return plan

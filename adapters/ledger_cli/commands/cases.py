@@ -1,0 +1,71 @@
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ledger_cli.terminal import inert
+
+if TYPE_CHECKING:
+    from ledger_core.model.instances import Instance
+    from ledger_core.model.plan import Plan
+    from ledger_core.store.redaction import Redactor
+
+
+@click.command("cases")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--data", metavar="CSV", type=click.Path(path_type=Path), help="Parameter rows.")
+@click.option("--encoding", default="utf-8", show_default=True, help="For files without a BOM.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each instance.")
+def command(file: Path, data: Path | None, encoding: str, as_json: bool) -> None:
+    """Check a TXT, Markdown or JSON case file, and show the instances that it makes.
+
+    Nothing is run, and secrets are masked.
+    """
+    from ledger_cases import load
+    from ledger_core.engine.secrets import plan_redactor
+    from ledger_core.model.instances import count_instances, expand
+
+    plan = load(file, data=data, encoding=encoding)
+    redactor = plan_redactor(plan)
+    for instance in expand(plan):
+        click.echo(_json(instance, redactor) if as_json else _text(plan, instance, redactor))
+    if not as_json:
+        counts = {"case": len(plan.cases), "instance": count_instances(plan)}
+        click.echo(", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
+
+
+def _json(instance: "Instance", redactor: "Redactor") -> str:
+    from ledger_core.model.values import exact, shown
+
+    line = {
+        "id": instance.id,
+        "source": instance.case.source,
+        "task": instance.task and redactor.text(instance.task),
+        "parameters": redactor.mask(exact(instance.parameters)),
+    }
+    # `shown` keeps every digit of a number, but leaves some characters that a terminal obeys.
+    return re.sub(
+        "[^ -~]", lambda c: c[0] if inert(c[0]) == c[0] else json.dumps(c[0])[1:-1], shown(line)
+    )
+
+
+def _text(plan: "Plan", instance: "Instance", redactor: "Redactor") -> str:
+    from ledger_core.model.instances import placed_steps, worded
+    from ledger_core.model.values import exact, shown
+
+    case, row = instance.case, instance.parameters
+    lines = [] if case.skip is None else [f"Skipped: {case.skip}"]
+    lines.append(instance.task or instance.name)
+    for placed in placed_steps(plan, case):
+        step = placed.step
+        phase = "" if placed.phase == "business" else f"{placed.phase}: "
+        text = worded(step.text, row) or ", ".join(action.do for action in step.actions or ())
+        lines.append(f"- {phase}{text}{' (needs an agent)' * (step.actions is None)}")
+        lines += (f"    check: {worded(check.text, row)}" for check in step.checks)
+    body = redactor.text("\n".join(lines)).split("\n")
+    heading = f"{click.style(instance.id, bold=True)}  {inert(case.source or '')}".rstrip()
+    if row:
+        body.append(f"Parameters: {shown(redactor.mask(exact(row)))}")
+    return "\n".join([heading, *(f"  {inert(line.expandtabs(4))}".rstrip() for line in body), ""])

@@ -1,0 +1,26 @@
+import json
+
+import pytest
+
+from ledger_cases import load
+from ledger_core.errors import BadInput
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def refusal():
+    def refusal(path, **options):
+        with pytest.raises(BadInput) as raised:
+            load(path, **options)
+        return raised.value
+
+    return refusal

@@ -1,0 +1,85 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+import ledger_core
+from tests.support.command import ledger
+
+MANUAL = Path(__file__).parents[2] / "docs" / "case-files.md"
+
+
+@pytest.fixture(scope="module")
+def plan_schema():
+    return jsonschema.Draft202012Validator(json.loads(ledger("schema").stdout))
+
+
+@pytest.fixture
+def example():
+    return re.search(r'"""\n(\{"format".*?)"""', MANUAL.read_text(), re.S)[1]
+
+
+def test_json_output_has_a_line_for_each_instance(write):
+    shown = ledger(
+        "cases", write("a.txt", "Buy ${n}"), "--data", write("a.csv", "n\n01\n杯"), "--json"
+    )
+
+    assert list(map(json.loads, shown.stdout.splitlines())) == [
+        {"id": "case_1_row_1", "source": "a.txt:1", "task": "Buy 01", "parameters": {"n": "01"}},
+        {"id": "case_1_row_2", "source": "a.txt:1", "task": "Buy 杯", "parameters": {"n": "杯"}},
+    ]
+
+
+def test_a_plan_is_shown_with_its_steps_and_exact_parameters(write, example):
+    shown = ledger("cases", write("a.json", example)).stdout
+
+    assert "  - setup: Sign in\n" in shown
+    assert "check: The total is 29.90\n" in shown
+    assert shown.endswith("1 case, 2 instances\n")
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_no_secret_and_no_control_character_is_printed(write, options):
+    cases = write("a.txt", "Use ${api_key} and password hunter2-canary \x1b[2J\x9b\u202e")
+    rows = write("a.csv", "api_key\nrow-canary-1")
+    shown = ledger("cases", cases, "--data", rows, *options)
+
+    assert "Use " in shown.stdout
+    assert not re.search("canary|[\x1b\x9b\u202e]", shown.stdout + shown.stderr)
+
+
+def test_a_bad_file_gets_a_message_and_exit_code_2(tmp_path):
+    shown = ledger("cases", tmp_path / "none.md")
+
+    assert (shown.returncode, shown.stdout) == (2, "")
+    assert shown.stderr.endswith("none.md: No such file or directory. Check the path.\n")
+
+
+def test_the_plan_schema_admits_the_manuals_example_and_no_typo(plan_schema, example):
+    plan_schema.check_schema(plan_schema.schema)
+
+    assert plan_schema.is_valid({"$schema": "plan.schema.json", **json.loads(example)})
+    assert not plan_schema.is_valid(json.loads(example.replace('"eq"', '"equals"')))
+    assert not plan_schema.is_valid(json.loads(example.replace('"setup"', '"set_up"')))
+
+
+def test_the_plan_schema_admits_the_designs_example(plan_schema, samples):
+    example = re.search(r"```json\n(.*?)```", (samples / "design.md").read_text(), re.S)[1]
+
+    assert plan_schema.is_valid(json.loads(example))
+
+
+def test_the_events_schema_admits_every_line_of_a_run(tmp_path):
+    with (
+        ledger_core.record(tmp_path, name="Run") as run,
+        run.case("A") as case,
+        case.step("B") as step,
+    ):
+        step.check("It is 1", step.observe("order", {"n": 1}).at("n"), "eq", 1)
+    schema = jsonschema.Draft202012Validator(json.loads(ledger("schema", "events").stdout))
+    lines = list(map(json.loads, (run.directory / "events.jsonl").read_text().splitlines()))
+
+    assert all(map(schema.is_valid, lines))
+    assert not schema.is_valid({**lines[-1], "event": {"type": "sealed", "status": "FINE"}})
