@@ -1,0 +1,8 @@
+"""Audits of run folders, Hypothesis strategies, and a suite for drivers. See docs/audit.md."""
+
+from ledger_audit.auditing import Audit, Outcome, audit
+from ledger_audit.changes import Change
+from ledger_audit.own import load_properties
+from ledger_audit.subject import Subject
+
+__all__ = ["Audit", "Change", "Outcome", "Subject", "audit", "load_properties"]
