@@ -20,7 +20,7 @@ def _ledger_of(size: int, folder: Path) -> Path:
         {"id": n, "name": f"保温杯 Flask {n}", "note": "steel, 500 ml; " * 14} for n in range(32)
     ]
     steps = [fetch("get", {"items": items}), check("count", "get.response.body.items.length", 32)]
-    count = max(1, round((size / 112_000) ** 0.5))
+    count = max(1, round((size / 130_000) ** 0.5))
     return write_run(folder, [case(f"case_{n}", steps) for n in range(count)], format=1)
 
 

@@ -9,8 +9,8 @@ from typing import Any, Final
 from msgspec import UNSET
 
 from ledger_core.dsh.javascript import MAX_BYTES, NotJson, parse, same
-from ledger_core.dsh.masks import MARKER, fits, is_masked, part, reach
-from ledger_core.dsh.records import Evidence, Observation
+from ledger_core.dsh.masks import MARKER, fits, masked_in_place, part, reach, unmasked
+from ledger_core.dsh.records import Evidence, Observation, reading
 from ledger_core.dsh.snapshots import document
 from ledger_core.dsh.traces import StepTrace
 from ledger_core.errors import Damage
@@ -85,7 +85,14 @@ class Exhibits:
                 path,
                 f"It is not the result of the call that gave {_name(step, observation)!r}.",
             )
-        known = _ADAPTERS.get(producer.adapter)
+        adapter = unmasked(producer.adapter, _ADAPTERS)
+        known = _ADAPTERS.get(adapter)
+        if known and not _was_asked_for(step, observation, adapter):
+            raise Damage(
+                "observation_mismatch",
+                step.where,
+                f"{_name(step, observation)!r} was not read in the way that its step defines.",
+            )
         # Renaming the adapter must not excuse a value from a tool whose results we can read.
         extract = known or _TOOLS.get(call.name)
         found = extract(result, producer.field, path) if extract else []
@@ -94,29 +101,42 @@ class Exhibits:
             self.unproven.add(id(observation))
         if any(same(observation.value, value) for value in found) or not (known or found):
             return
-        if not any(_masked_apart(observation.value, value, extract) for value in found):
+        self.unproven.add(id(observation))
+        if extract is _from_response and masked_in_place(found, producer.field):
+            self.secret.add(id(observation))
+        elif not (extract is _from_page and any(_garbled(observation.value, v) for v in found)):
             raise Damage(
                 "observation_mismatch",
                 path,
                 f"It does not hold the value recorded for {_name(step, observation)!r}.",
             )
-        self.unproven.add(id(observation))
-        if MARKER in found:
-            self.secret.add(id(observation))
+
+
+def _was_asked_for(step: StepTrace, observation: Observation, adapter: str) -> bool:
+    name, action = observation.output_name, step.definition and step.definition.action
+    attempts = [part(attempt, "capture") for attempt in step.result.capture_attempts or ()]
+    if action and action.capture and name in action.capture:
+        attempts = [action.capture]
+    asked = []
+    for kind, field in (reading(part(captures, name)) for captures in attempts):
+        if kind == "http":
+            asked.append(("http-json-v1", field))
+        elif kind == "dom":
+            asked.append(("playwright-dom-v1", f"values.{name}"))
+        elif kind == "browser_close":
+            asked.append(("playwright-close-v1", observation.producer.field))
+    return not asked or (adapter, observation.producer.field) in asked
 
 
 def _name(step: StepTrace, observation: Observation) -> str:
     return f"{step.result.step_id}.{observation.output_name}"
 
 
-def _masked_apart(observed: Any, found: Any, extract: object) -> bool:
-    """Whether redaction explains why an observation differs from its evidence."""
-    if found == MARKER or found is _UNREADABLE:
-        return True
-    if extract is not _from_page or type(found) is not str or type(observed) is not str:
-        return False
-    # The evidence was masked as JSON text, in which escapes make a secret look different.
-    return is_masked(found) or (bool(_ESCAPED.search(found)) and fits(observed, found))
+def _garbled(observed: Any, found: Any) -> bool:
+    """Whether they differ because a page read was masked as JSON text, escapes and all."""
+    if type(found) is not str or type(observed) is not str or MARKER not in observed:
+        return found is _UNREADABLE
+    return MARKER in found or (bool(_ESCAPED.search(found)) and fits(observed, found))
 
 
 def _from_response(result: Any, field: str, where: str) -> list[Any]:

@@ -38,11 +38,21 @@ class _Definitions:
     def __init__(self, steps: Iterable[Step]) -> None:
         self._by_id: dict[str, list[Step]] = {}
         for step in steps:
-            self._by_id.setdefault(step.step_id, []).append(replace(step, action=None))
+            self._by_id.setdefault(step.step_id, []).append(step)
 
     def __contains__(self, step: Step) -> bool:
-        fixed = replace(step, action=None)
-        return any(same(fixed, known) for known in self._by_id.get(step.step_id, ()))
+        return any(_alike(step, known) for known in self._by_id.get(step.step_id, ()))
+
+
+def _alike(one: Step, other: Step) -> bool:
+    # A text step gets its action only when it runs.
+    if one.checks is None and not same(_readings(one), _readings(other)):
+        return False
+    return same(replace(one, action=None), replace(other, action=None))
+
+
+def _readings(step: Step) -> object:
+    return step.action.readings() if step.action else {}
 
 
 def check_definitions(trace: InstanceTrace, case: Case, where: str) -> Iterator[None]:

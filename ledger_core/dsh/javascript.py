@@ -10,9 +10,10 @@ from ledger_core.errors import Damage
 from ledger_core.model.limits import MAX_NESTING
 from ledger_core.model.values import too_deep
 
-# A line, snapshot or tool result. The second limit bounds the memory that decoding takes.
+# A line, snapshot or tool result. The counts bound the memory that decoding takes.
 MAX_BYTES: Final = 128_000_000
-MAX_PUNCTUATION: Final = 8_000_000
+MAX_BRACKETS: Final = 1_000_000
+MAX_COMMAS: Final = 5_000_000
 
 
 class NotJson(Exception):
@@ -22,9 +23,11 @@ class NotJson(Exception):
 def parse(data: bytes, where: str) -> Any:
     """What `JSON.parse` gives for these bytes. Raises `NotJson`, or `Damage` past a limit."""
     boxes = data.count(b"[") + data.count(b"{")
-    if len(data) > MAX_PUNCTUATION and boxes + data.count(b",") > MAX_PUNCTUATION:
+    if boxes > MAX_BRACKETS or (len(data) > MAX_COMMAS and data.count(b",") > MAX_COMMAS):
         raise Damage(
-            "too_large", where, f"It holds more than {MAX_PUNCTUATION:,} commas and brackets."
+            "too_large",
+            where,
+            f"It holds more than {MAX_BRACKETS:,} opening brackets or {MAX_COMMAS:,} commas.",
         )
     try:
         value = _decode(data)

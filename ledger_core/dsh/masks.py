@@ -8,6 +8,9 @@ from msgspec import UNSET
 
 MARKER: Final = "[已脱敏]"
 _IMAGE: Final = "[二进制图像另存证据附件]"
+_SECRET_KEY: Final = re.compile(
+    "password|passwd|authorization|cookie|set-cookie|token|secret|api[_-]?key", re.IGNORECASE
+)
 _INDEX: Final = re.compile("0|[1-9][0-9]{0,17}")
 
 
@@ -48,6 +51,12 @@ def is_masked(value: Any) -> bool:
     return any(type(leaf) is str and (MARKER in leaf or leaf == _IMAGE) for leaf in leaves(value))
 
 
+def masked_in_place(found: list[Any], path: str) -> bool:
+    """Whether `path` led to a value that is masked for where it stands, so a copy is in clear."""
+    by_key = MARKER in path or any(map(_SECRET_KEY.fullmatch, path.split(".")))
+    return _IMAGE in found or (by_key and MARKER in found)
+
+
 def reach(value: Any, path: str, *, masked_since: bool = False) -> list[Any]:
     """Each value that a dotted path may have read, `UNSET` for none.
 
@@ -63,8 +72,10 @@ def reach(value: Any, path: str, *, masked_since: bool = False) -> list[Any]:
 
 
 def _children(value: Any, key: str, masked_since: bool) -> list[Any]:
-    if masked_since and (value == MARKER or (type(value) is dict and value.get("data") == _IMAGE)):
-        return [MARKER]
+    if masked_since and value in (MARKER, _IMAGE):
+        return [value]
+    if masked_since and type(value) is dict and value.get("data") == _IMAGE:
+        return [_IMAGE]
     if type(value) is list:
         if _INDEX.fullmatch(key):
             return value[int(key) : int(key) + 1] or [UNSET]

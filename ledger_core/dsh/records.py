@@ -5,7 +5,7 @@ from typing import Any, Final, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Struct
 
-from ledger_core.dsh.masks import unmasked
+from ledger_core.dsh.masks import part, unmasked
 from ledger_core.errors import Damage
 from ledger_core.model.statuses import Outcome, Status, StepStatus, Verdict
 
@@ -52,6 +52,15 @@ class Comparison(Struct):
 
 class Action(Struct):
     completion_requirements: list[str] = []
+    capture: dict[str, Any] | None = None
+
+    def readings(self) -> dict[str, list[Any]]:
+        """How the plan fixes each output to be read."""
+        return {name: reading(capture) for name, capture in (self.capture or {}).items()}
+
+
+def reading(capture: Any) -> list[Any]:
+    return [part(capture, "kind"), part(capture, "field") or ""]
 
 
 class Step(Struct):
@@ -145,7 +154,7 @@ class Assertion(Struct):
     operand_snapshot: Operands
     reason: str | None = None
     evidence_refs: list[str] = []
-    plan_revision: int = 0
+    plan_revision: float = 0
 
     def __post_init__(self) -> None:
         self.operator = unmasked(self.operator, OPERATORS)

@@ -9,7 +9,7 @@ from msgspec import UNSET, structs
 from ledger_core.dsh.comparators import also_possible, judge
 from ledger_core.dsh.evidence import Exhibits
 from ledger_core.dsh.javascript import same
-from ledger_core.dsh.masks import MARKER, is_masked, reach
+from ledger_core.dsh.masks import MARKER, is_masked, masked_in_place, reach
 from ledger_core.dsh.records import (
     Assertion,
     Comparison,
@@ -87,7 +87,7 @@ class Verdicts:
         actuals = actual.stored_as(recorded.actual)
         expectations = expected.stored_as(recorded.expected)
         # The data can mask a value by its key, which the verdict then holds under another key.
-        in_clear = not expectations and bool(check.expected_ref) and MARKER in expected.values
+        in_clear = not expectations and masked_in_place(expected.values, check.expected_ref or "")
         if in_clear:
             expectations = [recorded.expected]
         if not actuals or not expectations:

@@ -176,6 +176,41 @@ def test_a_revision_cannot_be_taken_out_of_the_state(tmp_path, hidden):
     assert "lacks this revision" in damage(tmp_path).message
 
 
+@pytest.mark.parametrize(
+    ("producer", "also", "code"),
+    [
+        ({"field": "body.token"}, None, "observation_mismatch"),
+        ({"field": "body.other"}, None, "observation_mismatch"),
+        ({"adapter": "playwright-close-v1"}, None, "observation_mismatch"),
+        ({"field": "body.other"}, "capture", "plan_mismatch"),
+    ],
+)
+def test_an_observation_cannot_be_pointed_at_a_kinder_value(tmp_path, producer, also, code):
+    source = fetch("get", {"ok": False, "other": True, "token": "t"}, field="body.ok")
+    write_run(tmp_path, [case("a", [source, check("c", "get.response", True)])])
+    value = together(
+        setting({"output_name": ...}, value=True), setting({"actual": ...}, actual=True)
+    )
+    forge(tmp_path, together(PASSING, value, setting({"adapter": ...}, **producer)))
+    if also == "capture":
+        forge(tmp_path, setting({"kind": "http"}, **producer), within=["events"])
+
+    assert damage(tmp_path).code == code
+
+
+@pytest.mark.parametrize(
+    "source", [fetch("get", "hunter2", field="body"), page("get", {"response": "hunter2"})]
+)
+def test_a_masked_value_in_the_evidence_is_no_blank_cheque(tmp_path, source):
+    rows = {"row": {"inputs": {"password": "hunter2"}}}
+    write_run(tmp_path, [case("a", [source, check("c", "get.response", "yes")], rows=rows)])
+    value = together(
+        setting({"output_name": "response"}, value="yes"), setting({"actual": ...}, actual="yes")
+    )
+
+    assert damage(forge(tmp_path, together(PASSING, value))).code == "observation_mismatch"
+
+
 def test_a_page_text_cannot_be_replaced_by_the_marker(tmp_path):
     steps = [page("p", {"said": "no"}), check("c", "p.said", "yes", op="contains")]
     edit = setting({"output_name": "said"}, value=MARKER)

@@ -185,6 +185,14 @@ def test_lone_surrogates_and_lines_longer_than_a_block_are_read(tmp_path, format
     assert outcome(write_run(tmp_path, [case("a", steps)], format=format))[1] == "PASS"
 
 
+def test_a_file_that_is_listed_twice_is_no_damage(tmp_path):
+    def repeat(record):
+        if "instances" in record:
+            record["evidence"] *= 2
+
+    assert outcome(forge(shop_run(tmp_path), repeat))[0] == "verified"
+
+
 def test_fields_and_events_of_later_versions_are_ignored(tmp_path):
     def extend(record):
         if {"suite_run_id", "operation_id", "call_id", "step_id", "evidence_id"} & set(record):

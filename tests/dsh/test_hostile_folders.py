@@ -10,9 +10,9 @@ import pytest
 
 from ledger_core import verify
 from ledger_core.dsh import log as log_module
-from ledger_core.dsh.javascript import MAX_BYTES, MAX_PUNCTUATION
+from ledger_core.dsh.javascript import MAX_BRACKETS, MAX_BYTES, MAX_COMMAS
 from tests.support.command import ledger
-from tests.support.dsh_runs import case, check, fetch, forge, shop_run, write_run
+from tests.support.dsh_runs import case, check, fetch, forge, shop_cases, shop_run, write_run
 
 FIRST = b'{"schema_version":"2","seq":0,"type":"native_session_event"}\n'
 
@@ -52,10 +52,11 @@ def test_a_log_of_another_kind_is_said_to_be_one(tmp_path, log, cause):
         (b'{"seq":1,"type":"x","payload":"\x01"}\nx', "bad_line", "events.jsonl:2"),
         (b"null\n", "sequence", "events.jsonl:2"),
         (b"[" * 200_000, "too_deep", "events.jsonl:2"),
-        (b"[" + b"0," * MAX_PUNCTUATION + b"0]", "too_large", "events.jsonl:2"),
+        (b"[" + b"0," * MAX_COMMAS + b"0,0]", "too_large", "events.jsonl:2"),
+        (b"[" + b"{}," * MAX_BRACKETS + b"0]", "too_large", "events.jsonl:2"),
         (b'{"seq":1,"type":"state_saved"}', "malformed", "events.jsonl:2"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_ledger_that_cannot_be_rebuilt_is_refused_with_its_line(tmp_path, rest, code, where):
     _, finding = answer(tmp_path, FIRST + rest)
@@ -138,7 +139,7 @@ def test_an_unknown_phase_is_refused(tmp_path):
 
 
 def test_a_wrong_type_under_any_key_gives_an_answer_and_never_a_better_status(tmp_path):
-    original = shop_run(tmp_path / "original", video="COMPLETE")
+    original = write_run(tmp_path / "original", shop_cases()[1:], video="COMPLETE")
     keys = set()
     forge(original, keys.update)
     junk = [None, True, -1, 1.5, "", "\ud800", [], [None], {}, {"\ud800": []}]

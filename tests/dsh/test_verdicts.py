@@ -148,6 +148,7 @@ def test_redaction_leaves_open_only_the_verdicts_that_it_can_hide(
     [
         (page("p", {"n": 5}, url="https://shop.test/?token=abc"), "p.n", 5, "x!", 0),
         (page("p", {"link": "/in?token=abc"}), "p.link", f"/in?token={MARKER}", "x!", 1),
+        (page("p", {"link": '/in?token=a"b c'}), "p.link", f"/in?token={MARKER} c", "x!", 1),
         (page("p", {"n": 5}, fenced=True), "p.n", 5, "x!", 0),
         (page("p", {"n": 424242}), "p.n", 424242, "424242", 1),
         (page("p", {"said": 'is a"b'}), "p.said", 'is a"b', 'a"b', 1),

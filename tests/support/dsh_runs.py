@@ -258,10 +258,12 @@ class _Plugin:
         self.seq += 1
 
     def save(self):
-        data = dumps(_masked(self.state, self.secrets), 2) + b"\n"
         if self.format == 1:
             self.event("state_saved", self.state)
-        else:
+            if self.writes_left is None and self.state["lifecycle"] != "FINISHED":
+                return  # Nobody would see this results.json, and writing it is slow.
+        data = dumps(_masked(self.state, self.secrets), 2) + b"\n"
+        if self.format == 2:
             self.checkpoints.append(name := f"checkpoints/state-{self.seq}.json")
             self.write(name, data)
             commit = {"relative_path": name, "through_seq": self.seq - 1, **_fingerprint(data)}
