@@ -60,7 +60,8 @@ def _lines(run: RunDetail, draft: PlanDrafted, words: dict[str, str], rows: bool
     if draft.origins:
         yield f"- {words['origins']}: {', '.join(map(_code, draft.origins))}"
     for waiver in draft.waivers:
-        yield f"- {words['waived']}: {_code(waiver.quote)}, {words['because']} {_code(waiver.reason)}"
+        why = f"{words['because']} {_code(waiver.reason)}"
+        yield f"- {words['waived']}: {_code(waiver.quote)}, {why}"
     by_case: dict[str, list[InstanceDetail]] = {}
     for instance in run.instances:
         by_case.setdefault(instance.case or "", []).append(instance)
