@@ -9,6 +9,7 @@ from tempfile import mkstemp
 from typing import Final
 
 from ledger_core.errors import Damage
+from ledger_core.model.detail import FileDetail
 from ledger_core.store.folder import CHECKPOINTS, EVIDENCE, LOG, RESULTS, RunFolder
 from ledger_report.whole import Part, files_of
 
@@ -27,7 +28,11 @@ def write(path: Path, blocks: Iterable[bytes]) -> None:
         raise
 
 
-def checked_blocks(folder: RunFolder, name: str, sha256: str | None) -> Iterator[bytes]:
+def content_of(part: Part, file: FileDetail) -> bytes:
+    return b"".join(_checked_blocks(RunFolder(part.result.path), file.path, file.sha256))
+
+
+def _checked_blocks(folder: RunFolder, name: str, sha256: str | None) -> Iterator[bytes]:
     """The file's content, ending in `Damage` if it is no longer what was verified."""
     digest = hashlib.sha256()
     with folder.open(name) as file:
@@ -53,7 +58,7 @@ def copy_run(part: Part, target: Path) -> None:
     states = [f"{CHECKPOINTS}/state-{seq}.json" for seq in folder.checkpoints()]
     for name in (*hashes, *unattached, *states, *[RESULTS] * folder.has(RESULTS), LOG):
         named = _NAMED_BY_HASH.fullmatch(name)
-        blocks = checked_blocks(folder, name, hashes.get(name) or (named and named[1]))
+        blocks = _checked_blocks(folder, name, hashes.get(name) or (named and named[1]))
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         write(target / name, blocks)
 

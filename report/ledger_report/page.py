@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from ledger_core.model.detail import CheckDetail, FileDetail
 from ledger_core.model.result import Progress
 from ledger_core.model.statuses import GRAVITY
-from ledger_core.store.folder import LOG, RunFolder
+from ledger_core.store.folder import LOG
 from ledger_report import explain
 from ledger_report.difference import sides
-from ledger_report.files import checked_blocks
+from ledger_report.files import content_of
 from ledger_report.packing import Packer, data_element
 from ledger_report.text import HIDDEN, cut, literal, visible
 from ledger_report.view import PICTURE_TYPES, Links, Viewer
@@ -57,7 +57,7 @@ def document(
     pictures = _pictures(entries)
     yield from _markup(whole, entries, links)
     for sha256, (part, file) in pictures.items():
-        content = b"".join(checked_blocks(RunFolder(part.result.path), file.path, sha256))
+        content = content_of(part, file)
         yield data_element(f'id="picture-{sha256}" data-type="{file.media_type}"', content)
     with ThreadPoolExecutor(4) as executor:
         cases, bodies = Packer("case", executor), Packer("body", executor)

@@ -20,6 +20,7 @@ from ledger_core.store.folder import LOG
 from ledger_report import explain
 from ledger_report.actual_steps import Row, completeness, numbered
 from ledger_report.difference import Marked, hint, sides
+from ledger_report.files import content_of
 from ledger_report.packing import Packer
 from ledger_report.text import cut, literal
 from ledger_report.whole import Case, Part
@@ -252,10 +253,18 @@ class Viewer:
             "kind": "picture" if file.media_type in PICTURE_TYPES else "video" if video else "file",
             "url": self._links.evidence(self._part, file.path),
             "embedded": file.sha256 if file.sha256 in self._embedded else None,
+            "line": self._text_line(file),
             "bytes": file.bytes,
             "redacted": file.redacted,
             "span": file.span and (self._time(file.span[0]), file.span[1]),
         }
+
+    def _text_line(self, file: FileDetail) -> int | None:
+        """A small text, such as a traceback or a log, is kept among the bodies."""
+        if file.media_type != "text/plain" or file.bytes > min(BODY_BYTES, self._budget):
+            return None
+        self._budget -= file.bytes
+        return self._packer.add(encode(content_of(self._part, file).decode(errors="replace")))
 
 
 def _flags(check: CheckDetail) -> list[str]:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ledger_core.model.detail import CheckDetail, FileDetail, InstanceDetail, RunDetail
+from ledger_core.model.language import language_of
 from ledger_core.model.plan import Language
 from ledger_core.model.result import Result
 from ledger_core.model.statuses import GRAVITY, Integrity, Status
-from ledger_report.words import Words, language_of, words_in
+from ledger_report.words import Words, words_in
 
 
 class Part(Struct, frozen=True):

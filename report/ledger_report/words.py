@@ -1,18 +1,13 @@
 """The report's own words, in English or Chinese. What a run says is never translated."""
 
-import re
 import tomllib
-from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
-from itertools import islice
 from typing import Final
 
-from ledger_core.model.detail import RunDetail
 from ledger_core.model.plan import Language
 
 _COLUMN: Final[dict[Language, int]] = {"en": 0, "zh": 1}
-_TASKS_SAMPLED: Final = 200
 
 
 def asset(name: str) -> str:
@@ -37,18 +32,3 @@ class Words:
 
 
 words_in: Final = cache(Words)
-
-
-def language_of(runs: Iterable[RunDetail]) -> Language:
-    """The language that a run was set to, else Chinese if its tasks are, else English."""
-    tasks: list[str] = []
-    for run in runs:
-        if run.language:
-            return run.language
-        written = (case.template or case.task or case.name for case in run.instances)
-        tasks += islice(written, _TASKS_SAMPLED) if run.instances else [run.name]
-    # A label or an address that a task quotes says nothing of the language it is written in.
-    prose = re.sub(r'[!-~]*[/_][!-~]*|"[^"\n]*"', " ", "\n".join(task[:500] for task in tasks))
-    characters = len(re.findall("[\u4e00-\u9fff]", prose))
-    others = len(re.findall("[A-Za-z]+|[\u3040-\u30ff]", prose))
-    return "zh" if characters > others else "en"

@@ -144,6 +144,16 @@ def test_an_optional_failure_stays_visible_in_a_run_that_passed(visit, tmp_path)
     expect(page.locator(".step summary .tag")).to_have_text("Warning")
 
 
+def test_a_failed_steps_text_attachment_is_read_in_place(visit, tmp_path):
+    with one_step(tmp_path) as (run, step):
+        step.attach("traceback.txt", "line 7\n<b>KeyError</b>")
+        step.check("It ran", "no", "eq", "yes")
+
+    page = visit(reported(run.directory))
+
+    expect(page.locator(".wrong .body")).to_have_text("line 7\n<b>KeyError</b>")
+
+
 def test_an_interrupted_run_says_so_first(visit, tmp_path):
     page = visit(reported(interrupt(harness_run(tmp_path, 42, 42), before=b"operation_ended")))
 

@@ -94,6 +94,15 @@ def test_a_folder_of_runs_can_hold_its_own_report_and_be_rebuilt_again(tmp_path)
     assert not (tmp_path / "ledgers").exists()
 
 
+def test_rebuild_takes_its_language_from_the_flag_and_else_from_the_settings(tmp_path):
+    run = harness_run(tmp_path, 42)
+    (tmp_path / "ledger.toml").write_text('language = "zh"')
+
+    for flags, language in (((), "zh-CN"), (("--language", "en"), "en")):
+        assert ledger("rebuild", run, *flags, cwd=tmp_path).returncode == 0
+        assert f'<html lang="{language}">' in (run / "report-rebuilt.html").read_text()
+
+
 def test_a_run_whose_writer_is_alive_is_refused(tmp_path):
     with one_step(tmp_path) as (run, _):
         done = ledger("rebuild", run.directory)

@@ -1,4 +1,5 @@
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,6 +43,7 @@ def command(
             "it is a run, whose own files are never changed. Choose another folder.",
             param_hint="--out",
         )
+    language = language or _configured_language()
     runs = [run for path in paths for run in _runs_under(path, out)]
     # A run's detail is millions of objects with no cycle, which the collector would only rescan.
     gc.set_threshold(200_000)
@@ -66,6 +68,15 @@ def command(
             click.echo(f"{label} {inert(str(path))}")
     gc.freeze()
     sys.exit(4 if damaged else 0)
+
+
+def _configured_language() -> Language | None:
+    # The settings take longer to import than a small run takes to rebuild.
+    if "LEDGER_CONFIG" not in os.environ and not Path("ledger.toml").exists():
+        return None
+    from ledger_cli.settings import load_settings
+
+    return load_settings().language
 
 
 def _runs_under(path: Path, out: Path | None) -> list[Path]:

@@ -58,16 +58,26 @@ function laidOut(json, path = []) {
 
 const fold = (label, content, open) => lazily("fold", el("summary", label), content, open);
 
-const bodyLabel = (body) => [el("code", body.name), body.bytes && ` · ${size(body.bytes)}`];
+const bodyLabel = (body) => [
+  t("page.observed"),
+  " ",
+  el("code", body.name),
+  body.bytes && ` · ${size(body.bytes)}`,
+];
 
 async function bodyView(body, path) {
   const pre = body.line != null && laidOut(await lineOf("body", body.line), path);
   const mark = pre && pre.querySelector("mark");
   if (mark) requestAnimationFrame(() => (pre.scrollTop = mark.offsetTop - pre.clientHeight / 2));
-  const pointer = body.whole && el("p.hint",
-    t(pre ? "page.cut" : "page.left_out"), " ",
-    el("a", { href: body.whole }, t("page.whole")),
-    body.seq != null && ` (${t("page.seq", { n: body.seq })})`);
+  const pointer =
+    body.whole &&
+    el(
+      "p.hint",
+      t(pre ? "page.cut" : "page.left_out"),
+      " ",
+      el("a", { href: body.whole }, t("page.whole")),
+      body.seq != null && ` (${t("page.seq", { n: body.seq })})`,
+    );
   return el("div", pre, pointer);
 }
 

@@ -4,11 +4,23 @@ const PROBLEMS_SHOWN = 5;
 const OPEN_STEPS = 8;
 // More steps or rows than this are folded into blocks, which are made when opened.
 const BLOCK = 100;
-const GRAVITY = ["SUCCEEDED", "PASS", "SKIPPED", "INCONCLUSIVE", "BLOCKED", "CANCELLED", "FAIL", "ERROR"];
+const GRAVITY = [
+  "SUCCEEDED",
+  "PASS",
+  "SKIPPED",
+  "INCONCLUSIVE",
+  "BLOCKED",
+  "CANCELLED",
+  "FAIL",
+  "ERROR",
+];
 
 function caseView(instance, link, back) {
   const { bodies } = instance;
-  const rest = [instance.operations.map((operation) => operationView(operation, bodies)), extras(instance.extras ?? {})].flat();
+  const rest = [
+    instance.operations.map((operation) => operationView(operation, bodies)),
+    extras(instance.extras ?? {}),
+  ].flat();
   const source = terms([
     [t("case.template"), instance.template !== instance.task && instance.template],
     [t("case.task"), instance.task],
@@ -16,25 +28,38 @@ function caseView(instance, link, back) {
   ]);
   const unshown = instance.problems.length - PROBLEMS_SHOWN;
   return [
-    el(`div.title.${instance.status}`,
+    el(
+      `div.title.${instance.status}`,
       el("button.back", { onclick: back }, "← ", t("case.back")),
       el("h2", el("i.icon"), instance.name),
-      el("p.facts",
+      el(
+        "p.facts",
         el("strong", t(`status.${instance.status}`)),
         [
           instance.steps.length > 0 && instance.ended != null && duration(instance.ended),
           instance.source,
           instance.row != null && t("case.row", { n: instance.row }),
-          ...instance.parameters.slice(0, 4).map(([name, value]) => value.length < 40 && el("code", `${name}=${value}`)),
+          ...instance.parameters
+            .slice(0, 4)
+            .map(([name, value]) => value.length < 40 && el("code", `${name}=${value}`)),
           settings.runs > 1 && instance.run,
         ].map((fact) => fact && el("span", fact)),
-        el("span.actions",
+        el(
+          "span.actions",
           el("a", { href: link }, t("case.link")),
-          instance.manual && el("a", { href: instance.manual }, t("case.manual")))),
-      !instance.problems.some(([, text]) => text === instance.reason) && instance.reason && reasonView(instance.reason)),
-    instance.problems.length > 0 && section(t("case.wrong"),
-      instance.problems.slice(0, PROBLEMS_SHOWN).map((problem) => problemView(problem, instance)),
-      unshown > 0 && el("p.hint", t("case.more_wrong", { n: unshown }))),
+          instance.manual && el("a", { href: instance.manual }, t("case.manual")),
+        ),
+      ),
+      !instance.problems.some(([, text]) => text === instance.reason) &&
+        instance.reason &&
+        reasonView(instance.reason),
+    ),
+    instance.problems.length > 0 &&
+      section(
+        t("case.wrong"),
+        instance.problems.slice(0, PROBLEMS_SHOWN).map((problem) => problemView(problem, instance)),
+        unshown > 0 && el("p.hint", t("case.more_wrong", { n: unshown })),
+      ),
     timeline(instance),
     rest.length > 0 && section(t("case.outside"), el("div.card.padded", rest)),
     source && section(t("case.source"), el("div.card.padded", source)),
@@ -48,12 +73,18 @@ function problemView([status, text, reason, stepNumber, rowNumber], { steps, bod
   if (rowNumber != null) {
     // A harness attaches its screenshots to the step.
     const screenshot = step.extras?.files.findLast((file) => file.kind === "picture");
-    return el(`div.card.padded.wrong.${status}`, checkView({ screenshot, ...step.rows[rowNumber] }, step, bodies, true));
+    return el(
+      `div.card.padded.wrong.${status}`,
+      checkView({ screenshot, ...step.rows[rowNumber] }, step, bodies, true),
+      extras({ files: step.extras?.files.filter((file) => file.kind === "file") }, true),
+    );
   }
-  return el(`div.card.padded.wrong.${status}`,
+  return el(
+    `div.card.padded.wrong.${status}`,
     el("p.line", icon(status), el("span.text", text)),
     reason && reasonView(reason),
-    step && extras(step.extras));
+    step && extras({ ...step.extras, remarks: step.doubts }, true),
+  );
 }
 
 function timeline(instance) {
@@ -61,19 +92,52 @@ function timeline(instance) {
   const players = [instance, ...steps]
     .flatMap((holder) => holder.extras?.files ?? [])
     .filter((file) => file.kind === "video")
-    .map((file) => ({ file, video: el("video", { src: file.url, controls: "", preload: "metadata", "aria-label": t("case.video") }, saysIfAbsent) }));
-  const total = steps.reduce((latest, step) => Math.max(latest, step.ended ?? step.started ?? 0), 1);
-  const context = { bodies: instance.bodies, players, total, few: steps.length <= OPEN_STEPS && !instance.problems.length };
-  const list = el("div.card", steps.length ? blocks(steps, (step) => stepView(step, context)) : el("p.card.padded.hint", t("case.no_steps")));
+    .map((file) => ({
+      file,
+      video: el(
+        "video",
+        { src: file.url, controls: "", preload: "metadata", "aria-label": t("case.video") },
+        saysIfAbsent,
+      ),
+    }));
+  const total = steps.reduce(
+    (latest, step) => Math.max(latest, step.ended ?? step.started ?? 0),
+    1,
+  );
+  const context = {
+    bodies: instance.bodies,
+    players,
+    total,
+    few: steps.length <= OPEN_STEPS && !instance.problems.length,
+  };
+  const list = el(
+    "div.card",
+    steps.length
+      ? blocks(steps, (step) => stepView(step, context))
+      : el("p.card.padded.hint", t("case.no_steps")),
+  );
   for (const { file, video } of players) {
-    if (file.span) video.ontimeupdate = () => markPlaying(list, file.span[0] + video.currentTime * 1000);
+    if (file.span)
+      video.ontimeupdate = () => markPlaying(list, file.span[0] + video.currentTime * 1000);
   }
-  return el("section",
-    el("div.heading", el("h3", t("case.timeline")), steps.length > 1 && el("button", { onclick: toggleSteps }, t("case.open_all"))),
+  return el(
+    "section",
+    el(
+      "div.heading",
+      el("h3", t("case.timeline")),
+      steps.length > 1 && el("button", { onclick: toggleSteps }, t("case.open_all")),
+    ),
     instance.completeness !== "COMPLETE" && el("p.hint", t(`case.${instance.completeness}`)),
-    el("div.timeline",
-      players.length > 0 && el("div.videos", players.map(({ file, video }) => el("figure", video, el("figcaption", caption(file))))),
-      list));
+    el(
+      "div.timeline",
+      players.length > 0 &&
+        el(
+          "div.videos",
+          players.map(({ file, video }) => el("figure", video, el("figcaption", caption(file)))),
+        ),
+      list,
+    ),
+  );
 }
 
 /** The view of each item, or if there are many, folded blocks that show their worst status. */
@@ -83,7 +147,9 @@ function blocks(items, view) {
     const block = items.slice(n * BLOCK, (n + 1) * BLOCK);
     const worst = GRAVITY[Math.max(0, ...block.map((item) => GRAVITY.indexOf(item.status)))];
     const label = t("case.steps", { first: n * BLOCK + 1, last: n * BLOCK + block.length });
-    return lazily("step.block", el("summary.line", icon(worst), el("span.text", label)), () => el("div.rows", el("div", block.map(view))));
+    return lazily("step.block", el("summary.line", icon(worst), el("span.text", label)), () =>
+      el("div.rows", el("div", block.map(view))),
+    );
   });
 }
 
@@ -91,30 +157,66 @@ function stepView(step, { bodies, players, total, few }) {
   const reached = step.started != null;
   const checks = step.rows.filter((row) => row.type === "check");
   const share = (milliseconds) => `${(100 * milliseconds) / total}%`;
-  const summary = el("summary.line",
+  const summary = el(
+    "summary.line",
     icon(step.status),
-    el("span.text", step.text,
+    el(
+      "span.text",
+      step.text,
       step.phase && el("span.tag", t(`case.${step.phase}`)),
       step.required === false && el("span.tag", t("flag.optional")),
       !reached && el("span.tag", t("case.not_reached")),
-      checks.some((check) => check.flags?.includes("optional") && check.status && check.status !== "PASS") && el("span.tag.toned.INCONCLUSIVE", t("remark.warning")),
+      checks.some(
+        (check) => check.flags?.includes("optional") && check.status && check.status !== "PASS",
+      ) && el("span.tag.toned.INCONCLUSIVE", t("remark.warning")),
       step.caveated && el("span.tag.toned.INCONCLUSIVE", t("page.caveat")),
-      checks.some((check) => check.flags?.includes("interpreted")) && el("span.tag.toned.INCONCLUSIVE", t("flag.interpreted"))),
+      checks.some((check) => check.flags?.includes("interpreted")) &&
+        el("span.tag.toned.INCONCLUSIVE", t("flag.interpreted")),
+    ),
     checks.length > 0 && el("small", t("case.checks", { n: checks.length })),
-    el("span.track", reached && el("i", { style: `margin-left:min(${share(step.started)},100% - 3px);width:${share((step.ended ?? total) - step.started)}` })),
-    el("small", lasted(step)));
+    el(
+      "span.track",
+      reached &&
+        el("i", {
+          style: `margin-left:min(${share(step.started)},100% - 3px);width:${share((step.ended ?? total) - step.started)}`,
+        }),
+    ),
+    el("small", lasted(step)),
+  );
   const content = () => {
-    const player = reached && (players.findLast(({ file }) => file.span && file.span[0] <= step.started) ?? players.find(({ file }) => file.span));
+    const player =
+      reached &&
+      (players.findLast(({ file }) => file.span && file.span[0] <= step.started) ??
+        players.find(({ file }) => file.span));
     // Caveats that already stand beside a passing check are not told twice.
-    const told = new Set(checks.some((check) => check.status === "PASS") ? step.doubts?.map(String) : []);
-    return el("div.rows",
-      player && el("button.play", { onclick: () => playFrom(player, step.started) }, t("case.play")),
-      blocks(step.rows, (row) => (row.type === "check" ? checkView(row, step, bodies) : operationView(row, bodies))),
+    const told = new Set(
+      checks.some((check) => check.status === "PASS") ? step.doubts?.map(String) : [],
+    );
+    return el(
+      "div.rows",
+      player &&
+        el("button.play", { onclick: () => playFrom(player, step.started) }, t("case.play")),
+      blocks(step.rows, (row) =>
+        row.type === "check" ? checkView(row, step, bodies) : operationView(row, bodies),
+      ),
       step.reason && reasonView(step.reason),
-      step.bodies && el("div.folds", blocks(step.bodies, (number) => bodyFold(bodies[number]))),
-      extras({ ...step.extras, remarks: step.extras?.remarks.filter((remark) => !told.has(String(remark))) }));
+      step.bodies &&
+        el(
+          "div.folds",
+          blocks(step.bodies, (number) => bodyFold(bodies[number])),
+        ),
+      extras({
+        ...step.extras,
+        remarks: step.extras?.remarks.filter((remark) => !told.has(String(remark))),
+      }),
+    );
   };
-  const details = lazily(`step.${step.status}.${reached ? "" : "unreached"}`, summary, content, few && checks.length > 0);
+  const details = lazily(
+    `step.${step.status}.${reached ? "" : "unreached"}`,
+    summary,
+    content,
+    few && checks.length > 0,
+  );
   details.step = step;
   return details;
 }

@@ -23,20 +23,28 @@ function el(selector, ...children) {
     if (!child) continue;
     if (child instanceof Node) element.append(child);
     else if (typeof child === "string") element.append(visible(child));
-    else for (const [name, value] of Object.entries(child)) {
-      if (typeof value === "function") element[name] = value;
-      else element.setAttribute(name, value);
-    }
+    else
+      for (const [name, value] of Object.entries(child)) {
+        if (typeof value === "function") element[name] = value;
+        else element.setAttribute(name, value);
+      }
   }
   return element;
 }
 
-const icon = (status) => el(`i.icon.${status}`, { role: "img", "aria-label": t(`status.${status}`) });
+const icon = (status) =>
+  el(`i.icon.${status}`, { role: "img", "aria-label": t(`status.${status}`) });
 
 /** A list of terms and what they stand for, without those that stand for nothing. */
 function terms(pairs) {
   const told = pairs.filter(([, value]) => value);
-  return told.length > 0 && el("dl", told.map(([term, value]) => [el("dt", term), el("dd", value)]));
+  return (
+    told.length > 0 &&
+    el(
+      "dl",
+      told.map(([term, value]) => [el("dt", term), el("dd", value)]),
+    )
+  );
 }
 
 /** A disclosure whose content is made when it is first opened. */
@@ -48,7 +56,11 @@ function lazily(selector, summary, content, open = false) {
     if (filled) return;
     filled = true;
     const made = content();
-    if (made instanceof Promise) made.then((node) => details.append(node), () => details.append(unreadable()));
+    if (made instanceof Promise)
+      made.then(
+        (node) => details.append(node),
+        () => details.append(unreadable()),
+      );
     else details.append(made);
   };
   details.ontoggle = () => details.open && details.show();
@@ -65,7 +77,8 @@ function duration(milliseconds) {
   return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
-const lasted = ({ started, ended }) => started != null && ended != null && duration(ended - started);
+const lasted = ({ started, ended }) =>
+  started != null && ended != null && duration(ended - started);
 
 function size(bytes) {
   if (bytes < 1000) return `${bytes} B`;

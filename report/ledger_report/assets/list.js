@@ -4,7 +4,12 @@ const PAGE = 100;
 const FILTERS = ["q", "status", "group", "row", "cause"];
 const main = document.querySelector("main");
 const narrow = matchMedia("(max-width: 820px)");
-const entries = [...byId("cases").children].map((item, number) => ({ item, number, link: item.firstElementChild, ...item.dataset }));
+const entries = [...byId("cases").children].map((item, number) => ({
+  item,
+  number,
+  link: item.firstElementChild,
+  ...item.dataset,
+}));
 let state = {};
 let matching = [];
 let shown = [];
@@ -13,9 +18,11 @@ let indexing = false;
 
 function matches(entry, words) {
   if (state.status && !entry.item.classList.contains(state.status)) return false;
-  if (["group", "row", "cause"].some((key) => state[key] && state[key] !== entry[key])) return false;
+  if (["group", "row", "cause"].some((key) => state[key] && state[key] !== entry[key]))
+    return false;
   if (!words.length) return true;
-  entry.text ??= `${entry.link.textContent} ${decodeURIComponent(entry.key)} ${entry.group}`.toLowerCase();
+  entry.text ??=
+    `${entry.link.textContent} ${decodeURIComponent(entry.key)} ${entry.group}`.toLowerCase();
   return words.every((word) => entry.text.includes(word) || entry.details?.includes(word));
 }
 
@@ -25,7 +32,13 @@ async function indexDetails() {
   for (const entry of entries) {
     const instance = JSON.parse(await lineOf("case", entry.number));
     const rows = instance.steps.flatMap((step) => [step, ...step.rows]);
-    const texts = [instance.source, instance.task, instance.run, ...instance.parameters.flat(), ...rows.flatMap((row) => [row.text, row.error, row.reason])];
+    const texts = [
+      instance.source,
+      instance.task,
+      instance.run,
+      ...instance.parameters.flat(),
+      ...rows.flatMap((row) => [row.text, row.error, row.reason]),
+    ];
     entry.details = [...new Set(texts)].join("\n").toLowerCase();
   }
   byId("cases").dataset.indexed = "";
@@ -43,14 +56,20 @@ function update() {
   const words = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length && !indexing) indexDetails().catch(() => byId("matches").after(unreadable()));
   matching = entries.filter((entry) => matches(entry, words));
-  const chosen = state.case == null ? null : entries.find((entry) => decodeURIComponent(entry.key) === state.case);
+  const chosen =
+    state.case == null
+      ? null
+      : entries.find((entry) => decodeURIComponent(entry.key) === state.case);
   showFirst(Math.max(PAGE, matching.indexOf(chosen) + 2));
-  byId("matches").textContent = matching.length || !entries.length ? t("list.matches", { n: matching.length, total: entries.length }) : t("list.none");
+  byId("matches").textContent =
+    matching.length || !entries.length
+      ? t("list.matches", { n: matching.length, total: entries.length })
+      : t("list.none");
   for (const button of document.querySelectorAll("[data-filter]")) {
     button.setAttribute("aria-pressed", (state[button.dataset.filter] ?? "") === button.value);
   }
   main.classList.toggle("reading", Boolean(chosen));
-  select(chosen ?? (narrow.matches ? null : matching[0] ?? null));
+  select(chosen ?? (narrow.matches ? null : (matching[0] ?? null)));
 }
 
 async function select(entry) {
@@ -89,11 +108,15 @@ const filter = (key, value) => change({ [key]: value, case: null });
 
 function readAddress() {
   const asked = new URLSearchParams(location.hash.slice(1));
-  state = Object.fromEntries([...FILTERS, "case"].filter((key) => asked.has(key)).map((key) => [key, asked.get(key)]));
+  state = Object.fromEntries(
+    [...FILTERS, "case"].filter((key) => asked.has(key)).map((key) => [key, asked.get(key)]),
+  );
   byId("search").value = state.q ?? "";
-  for (const menu of document.querySelectorAll("#filters select")) menu.value = state[menu.id] ?? "";
+  for (const menu of document.querySelectorAll("#filters select"))
+    menu.value = state[menu.id] ?? "";
   update();
-  if (state.case && current && !narrow.matches) document.querySelector("nav").scrollTop = current.item.offsetTop - innerHeight / 2;
+  if (state.case && current && !narrow.matches)
+    document.querySelector("nav").scrollTop = current.item.offsetTop - innerHeight / 2;
 }
 
 const open = (entry, remember) => change({ case: decodeURIComponent(entry.key) }, remember);
@@ -106,12 +129,26 @@ function move(by) {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog")) return;
+  if (
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey ||
+    event.isComposing ||
+    document.querySelector("dialog")
+  )
+    return;
   const typing = event.target.matches("input, select");
   const inList = event.target.closest("#cases");
-  let keys = { j: () => move(1), k: () => move(-1), e: toggleSteps, "/": () => byId("search").select(), Escape: leaveCase };
+  let keys = {
+    j: () => move(1),
+    k: () => move(-1),
+    e: toggleSteps,
+    "/": () => byId("search").select(),
+    Escape: leaveCase,
+  };
   if (inList) keys = { ...keys, ArrowDown: keys.j, ArrowUp: keys.k };
-  if (typing) keys = event.target.id === "search" ? { Enter: () => move(0), ArrowDown: () => move(0) } : {};
+  if (typing)
+    keys = event.target.id === "search" ? { Enter: () => move(0), ArrowDown: () => move(0) } : {};
   if (!Object.hasOwn(keys, event.key)) return;
   event.preventDefault();
   keys[event.key]();
@@ -120,7 +157,8 @@ function onKey(event) {
 for (const menu of document.querySelectorAll("#filters select")) {
   const values = [...new Set(entries.map((entry) => entry[menu.id]))].filter(Boolean);
   values.sort(new Intl.Collator(document.documentElement.lang, { numeric: true }).compare);
-  for (const value of values) menu.append(new Option(menu.id === "row" ? t("case.row", { n: value }) : value, value));
+  for (const value of values)
+    menu.append(new Option(menu.id === "row" ? t("case.row", { n: value }) : value, value));
   menu.onchange = () => filter(menu.id, menu.value);
 }
 for (const button of document.querySelectorAll("[data-filter]")) {
@@ -137,10 +175,14 @@ byId("cases").onclick = (event) => {
   if (event.detail === 0) byId("case").focus({ preventScroll: true });
 };
 byId("more").onclick = () => showFirst(shown.length + 2 * PAGE);
-new IntersectionObserver((seen) => seen.at(-1).isIntersecting && byId("more").click()).observe(byId("more"));
+new IntersectionObserver((seen) => seen.at(-1).isIntersecting && byId("more").click()).observe(
+  byId("more"),
+);
 byId("theme").onclick = () => {
   const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = style.colorScheme
+    ? style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
 };
 addEventListener("keydown", onKey);
