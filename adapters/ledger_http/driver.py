@@ -2,6 +2,8 @@
 
 import ssl
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Final
@@ -13,9 +15,7 @@ from ledger_http.session import HttpSession
 
 # Servers drop idle connections after as little as two seconds. A request that meets such a drop
 # has an unknown outcome and is never resent, so connections are retired well before.
-_LIMITS: Final = httpx.Limits(
-    max_connections=None, max_keepalive_connections=None, keepalive_expiry=1
-)
+_LIMITS: Final = httpx.Limits(keepalive_expiry=1)
 
 
 class HttpDriver:
@@ -25,27 +25,34 @@ class HttpDriver:
     name = "http"
 
     def __init__(self) -> None:
-        self._by_host: dict[tuple[str, bytes], httpx.AsyncHTTPTransport] = {}
-        self._pools: dict[tuple[str, str | None], httpx.AsyncHTTPTransport] = {}
+        self._opened: list[httpx.AsyncHTTPTransport] = []
+        self._idle: dict[tuple[str, bytes], list[httpx.AsyncHTTPTransport]] = {}
 
     async def open(self, scope: Scope) -> HttpSession:
-        return HttpSession(scope, self._transport)
+        return HttpSession(scope, self._lend)
 
     async def aclose(self) -> None:
-        self._by_host.clear()
-        while self._pools:
-            await self._pools.popitem()[1].aclose()
+        self._idle.clear()
+        while self._opened:
+            await self._opened.pop().aclose()
 
-    def _transport(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
-        host = url.scheme, url.netloc
-        if host not in self._by_host:
-            route = url.scheme, _proxy_for(url)
-            if route not in self._pools:
-                self._pools[route] = self._pool(*route)
-            self._by_host[host] = self._pools[route]
-        return self._by_host[host]
+    @contextmanager
+    def _lend(self, url: httpx.URL) -> Iterator[httpx.AsyncHTTPTransport]:
+        """A transport, and so a connection, for one exchange.
 
-    def _pool(self, scheme: str, proxy: str | None) -> httpx.AsyncHTTPTransport:
+        One transport for all would poll each of its connections at every request.
+        """
+        idle = self._idle.setdefault((url.scheme, url.netloc), [])
+        if not idle:
+            self._opened.append(self._transport(url.scheme, _proxy_for(url)))
+            idle.append(self._opened[-1])
+        transport = idle.pop()
+        try:
+            yield transport
+        finally:
+            idle.append(transport)
+
+    def _transport(self, scheme: str, proxy: str | None) -> httpx.AsyncHTTPTransport:
         try:
             # Loading certificates is slow, so plain HTTP gets a context that trusts none.
             context = self._tls if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

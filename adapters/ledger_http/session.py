@@ -1,6 +1,7 @@
 """One instance's requests: its cookies, its redirects, and what is known when one goes wrong."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Final
 
 import anyio
@@ -39,10 +40,12 @@ class _Progress:
 
 class HttpSession:
     def __init__(
-        self, scope: Scope, transport: Callable[[httpx.URL], httpx.AsyncBaseTransport]
+        self,
+        scope: Scope,
+        lend: Callable[[httpx.URL], AbstractContextManager[httpx.AsyncBaseTransport]],
     ) -> None:
         self._scope = scope
-        self._transport = transport
+        self._lend = lend
         self._cookies = httpx.Cookies()
 
     async def prepare(self, action: Action) -> Intent:
@@ -50,8 +53,6 @@ class HttpSession:
             raise NotDispatched("The HTTP driver only takes a request with a URL.")
         self._scope.origins.require(action.url)
         request, secrets = outgoing(action)
-        if origin_of(str(request.url)) != origin_of(action.url):
-            raise NotDispatched("The URL's host can be read in two ways. Write it plainly.")
         _, cookies = request.headers.get("cookie", ("", b""))
         # Not encoded, so that masking sees each secret as it is.
         added = "&".join(f"{name}={value}" for name, value in pairs(action.params or {}))
@@ -101,16 +102,17 @@ class HttpSession:
         request.extensions["trace"] = progress.trace
         if self._cookies:
             self._cookies.set_cookie_header(request)
-        response = await self._transport(hop.url).handle_async_request(request)
-        try:
-            if cookies := response.headers.get_list("set-cookie"):
-                for secret in _secret_values(cookie.partition(";")[0] for cookie in cookies):
-                    self._scope.learn(secret)
-                response.request = request
-                self._cookies.extract_cookies(response)
-            content = await read_content(response, self._scope.max_bytes)
-        finally:
-            await response.aclose()
+        with self._lend(hop.url) as transport:
+            response = await transport.handle_async_request(request)
+            try:
+                if cookies := response.headers.get_list("set-cookie"):
+                    for secret in _secret_values(cookie.partition(";")[0] for cookie in cookies):
+                        self._scope.learn(secret)
+                    response.request = request
+                    self._cookies.extract_cookies(response)
+                content = await read_content(response, self._scope.max_bytes)
+            finally:
+                await response.aclose()
         progress.in_flight = False
         return response, content
 

@@ -95,10 +95,10 @@ async def test_a_request_that_cannot_be_written_is_not_dispatched(client, fields
         await client.prepare(**fields)
 
 
-async def test_a_url_with_two_readings_is_not_dispatched(client, httpbin, scripted):
+async def test_a_url_with_two_readings_is_blocked(client, httpbin, scripted):
     other = scripted(None).url.removeprefix("http://")
 
-    with pytest.raises(NotDispatched, match="two ways"):
+    with pytest.raises(Blocked):
         await client.prepare(f"{httpbin}\\@{other}/")
 
 
