@@ -68,6 +68,7 @@ class Case(_Closed, frozen=True):
     datasets: tuple[Dataset, ...] = ()
     preconditions: tuple[Step, ...] = ()
     cleanup: tuple[Step, ...] = ()
+    rationale: str | None = None
 
 
 class Source(Struct, frozen=True):

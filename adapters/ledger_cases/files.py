@@ -1,9 +1,7 @@
 """From a path to text, within the limits."""
 
 import os
-import re
 from pathlib import Path
-from typing import Final
 
 import webencodings
 from attrs import frozen
@@ -11,7 +9,9 @@ from attrs import frozen
 from ledger_core.errors import BadInput
 from ledger_core.model.limits import MAX_BODY_BYTES, MAX_INSTANCES, MAX_NESTING
 
-LINE_BREAK: Final = re.compile(r"\r\n|\r|\n")
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @frozen(kw_only=True)

@@ -50,11 +50,21 @@ def read_rows(path: Path, reader: Reader) -> Rows:
     return readings[0]
 
 
+def _without_trailing_spaces(text: str, separator: str) -> str:
+    """Spaces around a value count only inside quotes. `csv` drops just the leading ones."""
+    if not any(f" {end}" in text for end in (separator, "\r", "\n")):
+        return text.rstrip(" ")
+    inside = rf"[^{re.escape(separator)}\r\n]"
+    quoted = rf'(?<!{inside}) *+"(?:[^"]++|"")*+"'
+    return re.sub(rf"({quoted})|(?<! ) ++(?!{inside})", r"\1", text)
+
+
 class _Table:
     """The file, read with one separator."""
 
     def __init__(self, path: Path, text: str, separator: str, reader: Reader) -> None:
-        self._path, self._text, self._separator, self._reader = path, text, separator, reader
+        self._path, self._separator, self._reader = path, separator, reader
+        self._text = _without_trailing_spaces(text, separator)
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that holds anything, with the line where it starts."""

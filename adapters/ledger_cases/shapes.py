@@ -13,10 +13,10 @@ from typing import Any, Final, TypeVar
 import msgspec
 from msgspec import inspect
 
-from ledger_cases.files import LINE_BREAK, Reader
+from ledger_cases.files import Reader, with_line_feeds
 from ledger_core.errors import BadInput
 from ledger_core.model.limits import MAX_DIGITS
-from ledger_core.model.values import too_deep
+from ledger_core.model.values import exact, shown, too_deep
 
 _Shape = TypeVar("_Shape")
 
@@ -86,7 +86,9 @@ def read_json(path: Path, reader: Reader) -> tuple[Any, list[str]]:
         elif type(value) is str and not value.isascii() and _SURROGATE.search(value):
             yield f"{at}: a \\u escape here is half of a character; add its other half"
 
-    text = LINE_BREAK.sub("\n", reader.text(path))
+    text = with_line_feeds(reader.text(path))
+    if not text.strip():
+        raise BadInput(f"{path}: the file is empty. `ledger schema` describes a plan.")
     deep = f"{path}: the JSON is nested more than {reader.limits.nesting} levels deep. Flatten it."
     try:
         document = json.loads(
@@ -133,9 +135,10 @@ def _misfits(value: Any, shape: inspect.Type, at: str) -> Iterator[str]:
     match next((option for option in options if _holds(option, value)), None):
         case None:
             wanted = " or ".join(_words(o) for o in options if not isinstance(o, inspect.NoneType))
-            yield f"{at or 'the plan'}: must be {wanted}, not {_KINDS[type(value)]}"
+            found = "a decimal" if type(value) is Decimal else _KINDS[type(value)]
+            yield f"{at or 'the plan'}: must be {wanted}, not {found}"
         case inspect.LiteralType(values) if value not in values:
-            yield f"{at}: {json.dumps(value)[:60]} is unknown; {_instead(value, values)}"
+            yield f"{at}: {shown(exact(value), 60)} is unknown; {_instead(value, values)}"
         case inspect.VarTupleType(item_type):
             for index, item in enumerate(value):
                 yield from _misfits(item, item_type, f"{at}[{index}]")

@@ -1,12 +1,13 @@
 """Cases in plain language: a line each in TXT, a list item each in Markdown."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from ledger_cases.files import LINE_BREAK, Reader
+from ledger_cases.files import Reader, with_line_feeds
 from ledger_core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -26,14 +27,14 @@ class Written(NamedTuple):
 
 def title_of(text: str) -> str:
     """The first line. It is never shortened: masking would miss a secret that was cut in two."""
-    title = _TITLE.fullmatch(LINE_BREAK.split(text, maxsplit=1)[0].strip())
+    title = _TITLE.fullmatch(with_line_feeds(text).partition("\n")[0].strip())
     assert title
     return (title[1] or "").strip() or title[0 if title[1] else 2]
 
 
 def txt_cases(path: Path, reader: Reader) -> tuple[str, list[Written]]:
     """No context, and the cases."""
-    lines = enumerate(map(str.strip, LINE_BREAK.split(reader.text(path))), 1)
+    lines = enumerate(map(str.strip, io.StringIO(reader.text(path), newline="")), 1)
     filled = (Written(number, line) for number, line in lines if line)
     cases = list(islice(filled, reader.limits.instances + 1))
     reader.require_few(len(cases), path, "lines")
@@ -44,9 +45,10 @@ def txt_cases(path: Path, reader: Reader) -> tuple[str, list[Written]]:
 
 def markdown_cases(path: Path, reader: Reader) -> tuple[str, list[Written]]:
     """The text outside the top-level lists, and the items of those lists."""
-    text = LINE_BREAK.sub("\n", reader.text(path))
+    text = with_line_feeds(reader.text(path))
     # Parsing is slow, so a file that is plainly too long is refused before it.
-    reader.require_few(sum(1 for _ in _PLAIN_ITEM.finditer(text)), path, "list items")
+    items = islice(_PLAIN_ITEM.finditer(text), reader.limits.instances + 1)
+    reader.require_few(sum(1 for _ in items), path, "list items")
     lines = text.split("\n")
     context: list[str | None] = list(lines)
     cases = []

@@ -1,9 +1,13 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
 from ledger_cases import load
 from ledger_core.errors import BadInput
+
+MANUAL = Path(__file__).parents[2] / "docs" / "case-files.md"
 
 
 @pytest.fixture
@@ -24,3 +28,8 @@ def refusal():
         return raised.value
 
     return refusal
+
+
+@pytest.fixture
+def example():
+    return re.search(r'"""\n(\{"format".*?)"""', MANUAL.read_text(), re.S)[1]

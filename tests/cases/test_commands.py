@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -8,17 +7,10 @@ import pytest
 import ledger_core
 from tests.support.command import ledger
 
-MANUAL = Path(__file__).parents[2] / "docs" / "case-files.md"
-
 
 @pytest.fixture(scope="module")
 def plan_schema():
     return jsonschema.Draft202012Validator(json.loads(ledger("schema").stdout))
-
-
-@pytest.fixture
-def example():
-    return re.search(r'"""\n(\{"format".*?)"""', MANUAL.read_text(), re.S)[1]
 
 
 def test_json_output_has_a_line_for_each_instance(write):

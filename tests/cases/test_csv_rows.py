@@ -22,6 +22,7 @@ def rows_of(write):
         "id\tprice\r001\t1.50",
         "sep=|\r\nid|price\r\n001|1.50",
         ' id , price\n001, "1.50"',
+        'id,price\n"001" ,1.50  \n',
         "id,price,\n001,1.50,\n",
         "id,price\n001,1.50,\n",
         ";;\n\n;id;price\n;;\n;001;1.50\n \n",

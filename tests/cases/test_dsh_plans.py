@@ -153,3 +153,9 @@ def test_their_parameters_expand_case_first(samples):
     endings = ["keyword为agent。", "keyword为testing。", "client为dsh。", "client为web。"]
 
     assert [each.task.rpartition("返回")[2] for each in expand(plan)] == endings
+
+
+def test_their_planned_text_cases_stay_sentences_for_an_agent(samples):
+    [step] = load(samples / "dsh-runs" / "v2-csv-text-plan" / "plan.json").cases[1].steps
+
+    assert (step.actions, step.checks) == (None, (Check("库存为57"),))

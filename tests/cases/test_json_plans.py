@@ -65,7 +65,7 @@ def test_every_structural_fault_is_reported_at_once(write, refusal):
     ("content", "message"),
     [
         ('{\n"format": 1,\n}', "a.json:3:1: this is not JSON"),
-        ("", "a.json:1:1: this is not JSON"),
+        ("", "a.json: the file is empty"),
         ("[]", "the plan: must be an object, not a list"),
         (expecting("NaN"), "checks[0].expected: NaN is not a JSON number"),
         (expecting('"\\ud83d"'), "checks[0].expected: a \\u escape here is half"),
