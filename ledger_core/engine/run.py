@@ -96,7 +96,9 @@ class Run:
         cases = [(self.redactor.text(case.name), len(case.data)) for case in self.plan.cases]
         return hashlib.sha256(encode([self.redactor.text(self.plan.name), cases])).hexdigest()[:16]
 
-    async def execute(self, work: Callable[[], Awaitable[None]]) -> Finished:
+    async def execute(
+        self, work: Callable[[], Awaitable[None]], on_cancel: Callable[[str], None] | None = None
+    ) -> Finished:
         """Open the run, do `work` and seal. Cancelling this stops the run, and waits for that."""
         done = anyio.Event()
 
@@ -110,7 +112,7 @@ class Run:
             try:
                 await done.wait()
             except anyio.get_cancelled_exc_class():
-                self.stop("The caller cancelled the run.")
+                (on_cancel or self.stop)("The caller cancelled the run.")
                 raise
         if self._failure is not None:
             raise self._failure

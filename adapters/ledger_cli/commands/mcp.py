@@ -1,0 +1,97 @@
+import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ledger_cli.run_flags import as_settings, run_flags
+from ledger_cli.terminal import inert
+
+if TYPE_CHECKING:
+    from ledger_cli.settings import Settings
+    from ledger_core.engine.guided import GuidedRun
+    from ledger_mcp.tools import Start
+
+
+@click.command("mcp")
+@click.option(
+    "--workspace",
+    type=click.Path(path_type=Path, exists=True, file_okay=False),
+    help="The folder to work in, which the agent's paths cannot leave.  [default: this one]",
+)
+@click.option("--review/--no-review", default=None, help="Have every plan approved first.")
+@run_flags
+def command(workspace: Path | None, **flags: Any) -> None:
+    """Serve the test tools to an agent's host, over standard input and output."""
+    import anyio
+
+    from ledger_cli import wiring
+    from ledger_cli.settings import load_settings
+
+    if workspace is not None:
+        os.chdir(workspace)
+    wiring.log_to_stderr()
+    anyio.run(_serve, load_settings(as_settings(flags)))
+
+
+async def _serve(settings: "Settings") -> None:
+    import anyio
+    from mcp.server.stdio import stdio_server
+
+    from ledger_cli import wiring
+    from ledger_cli.stopping import Signals
+    from ledger_mcp import server_for
+    from ledger_mcp.desk import Desk
+
+    desk = Desk(
+        partial(_open_run, settings), wiring.conclude, language=settings.language, on_draft=_show
+    )
+    server, signals, signalled = server_for(desk), Signals(), anyio.Event()
+
+    def stop(reason: str) -> None:
+        desk.abandon(reason)
+        signalled.set()
+
+    async def leave_when_signalled() -> None:
+        await signalled.wait()
+        await desk.conclusion()
+        # The thread that reads standard input cannot be cancelled.
+        os._exit(128 + (signals.received or 0))
+
+    async def serve() -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(leave_when_signalled)
+            async with desk.open(), stdio_server() as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+            tasks.cancel_scope.cancel()
+
+    signals.stop_with(stop)
+    await signals.around(serve)
+
+
+def _open_run(settings: "Settings", start: "Start") -> "GuidedRun":
+    import ledger_cases
+    from ledger_cli import wiring
+    from ledger_core import BadInput
+    from ledger_core.engine.guided import GuidedRun
+
+    options: dict[str, Any] = {
+        "data": Path(start.data) if start.data else None,
+        "encoding": start.encoding,
+        "base_url": settings.base_url,
+        "limits": wiring.limits(settings),
+        "workspace": Path.cwd(),
+    }
+    if start.file and not start.task:
+        plan = ledger_cases.load(Path(start.file), **options)
+    elif start.task and not start.file:
+        plan = ledger_cases.inline(start.task, **options)
+    else:
+        raise BadInput("Give either `file` or `task`.")
+    review = start.review or settings.review or bool(start.data)
+    return GuidedRun(plan, wiring.drivers(settings), settings.run_options(), review=review)
+
+
+def _show(draft: str) -> None:
+    click.echo("\n".join(map(inert, draft.split("\n"))), err=True)

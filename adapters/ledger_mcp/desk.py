@@ -1,0 +1,237 @@
+"""Where an agent's calls arrive: one run at a time, whatever the transport."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Final, Protocol, runtime_checkable
+
+import anyio
+from attrs import frozen
+
+from ledger_core import Follower, LedgerError, Result
+from ledger_core.drivers import Media
+from ledger_core.engine import Finished
+from ledger_core.engine.guided import AddedCheck, GuidedRun, Look, StepCall, TextPlan
+from ledger_core.engine.guided.calls import Call
+from ledger_core.errors import Refused
+from ledger_core.model.detail import RunDetail
+from ledger_core.model.events import PlanReviewed
+from ledger_core.model.plan import Language
+from ledger_core.model.review import review_text
+from ledger_mcp import tools
+from ledger_mcp.replies import Replies
+from ledger_mcp.tools import Finish, Start, Status, Stop
+
+# Hosts commonly give a call up after 60 s.
+PATIENCE_SECONDS: Final = 45
+
+
+@runtime_checkable
+class Described(Protocol):
+    """A driver that can tell an agent what its `call` actions are."""
+
+    async def describe(self) -> str: ...
+
+
+@frozen
+class Reply:
+    text: str
+    is_error: bool = False
+    image: Media | None = None
+
+
+@frozen
+class Draft:
+    """What to put before the operator."""
+
+    digest: str
+    text: str
+
+
+class _Job:
+    """One run, and what the desk remembers about it."""
+
+    def __init__(self, guided: GuidedRun) -> None:
+        self.guided, self.replies = guided, Replies(guided.language)
+        self.follower = Follower(guided.run.directory)
+        self.following = anyio.Lock()
+        self.done = anyio.Event()
+        self.conclusion: tuple[Result, Path | None] | None = None
+        self.result_told = False
+        self.shown_digest: str | None = None
+        self.last_added: AddedCheck | None = None
+
+    async def detail(self) -> RunDetail:
+        async with self.following:
+            result = await anyio.to_thread.run_sync(self.follower.poll)
+        if result.detail is None:
+            finding = result.findings[0]
+            self.guided.abandon("The ledger was changed on disk.")
+            raise LedgerError(f"The ledger is damaged. {finding.where}: {finding.message}")
+        return result.detail
+
+
+class Desk:
+    """`open_run` makes the run that a `start` call asks for. `conclude` verifies a sealed run
+    against its head and writes its report. `on_draft` shows each draft to the operator."""
+
+    def __init__(
+        self,
+        open_run: Callable[[Start], GuidedRun],
+        conclude: Callable[[Finished], tuple[Result, Path | None]],
+        *,
+        language: Language | None = None,
+        on_draft: Callable[[str], object] = lambda text: None,
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self.language: Language = language or "en"
+        self._open_run, self._conclude, self._on_draft = open_run, conclude, on_draft
+        self._patience = patience
+        self._job: _Job | None = None
+        self._starting = anyio.Lock()
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator["Desk"]:
+        """Leaving this block stops a run that is still going, cleans up and seals."""
+        async with anyio.create_task_group() as self._tasks:
+            try:
+                yield self
+            finally:
+                self.abandon()
+
+    def abandon(self, reason: str = "The agent disconnected.") -> None:
+        if self._job is not None and not self._job.guided.over:
+            self._job.guided.abandon(reason)
+
+    async def conclusion(self) -> tuple[Result, Path | None] | None:
+        """Wait for the newest run to end. Gives its result and report, if it was sealed."""
+        if self._job is None:
+            return None
+        await self._job.done.wait()
+        return self._job.conclusion
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Reply:
+        """Every reply ends by naming the next call."""
+        try:
+            call = tools.parsed(tool, arguments)
+            lines = await self.start(call) if isinstance(call, Start) else await self._pass_on(call)
+        except (LedgerError, OSError) as error:
+            return await self._reply(
+                [self._replies.say("refused", reason=self._masked(error))], None
+            )
+        return await self._reply(lines, call)
+
+    async def start(self, call: Start) -> list[str]:
+        async with self._starting:
+            # A host that gave up on a call, and sends it again, must not run the plan twice.
+            if (job := self._job) and job.guided.failure is None and not job.result_told:
+                notice = [job.replies.say("active")] if job.guided.digest else []
+            else:
+                guided = await anyio.to_thread.run_sync(self._open_run, call)
+                job = self._job = _Job(guided)
+                self._tasks.start_soon(self._see_through, job)
+                notice = []
+        await job.guided.opened()
+        described = {
+            name: await driver.describe()
+            for name, driver in job.guided.run.drivers.items()
+            if isinstance(driver, Described) and not job.guided.over
+        }
+        return [*notice, *job.replies.brief(job.guided, described)]
+
+    async def draft_to_review(self) -> Draft | None:
+        """The draft that waits for the operator, if they have not answered it yet."""
+        if (job := self._job) is None or job.guided.over or not job.guided.review:
+            return None
+        guided = job.guided
+        if guided.digest is None or guided.frozen or guided.run.stop_reason is not None:
+            return None
+        return Draft(guided.digest, review_text(await job.detail()))
+
+    async def answer_review(self, answer: PlanReviewed | None) -> Reply:
+        """Take the operator's answer; None if they gave none."""
+        if answer is not None and self._job is not None and not self._job.guided.over:
+            await self._job.guided.answer_review(answer)
+        return await self._reply([], Status())
+
+    async def _see_through(self, job: _Job) -> None:
+        try:
+            # The run keeps its failure, and the next reply tells it.
+            with suppress(LedgerError, OSError):
+                try:
+                    await job.guided.execute()
+                finally:
+                    if (finished := job.guided.finished) is not None:
+                        with anyio.CancelScope(shield=True):
+                            job.conclusion = await anyio.to_thread.run_sync(
+                                self._conclude, finished
+                            )
+        finally:
+            job.done.set()
+
+    async def _pass_on(self, call: Call) -> list[str]:
+        if (job := self._job) is None:
+            raise Refused(self._replies.say("no_run"))
+        guided = job.guided
+        match call:
+            case TextPlan():
+                guided.plan(call)
+            case StepCall():
+                guided.step(call)
+            case Look():
+                guided.look(call)
+            case AddedCheck() if call != job.last_added:
+                check, job.last_added = guided.add_check(call), call
+                return [job.replies.say("added", check=check)]
+            case Stop() if not guided.over:
+                guided.stop(call.reason)
+            case Status() if not guided.over:
+                if call.question is not None:
+                    guided.ask_operator(call.question)
+                return list(job.replies.progress(await job.detail(), steps=call.steps))
+            case Finish() if not (await guided.turn(self._patience)).busy and not guided.over:
+                raise Refused(job.replies.say("unfinished"))
+        return []
+
+    async def _reply(self, opening: Iterable[str], call: Call | None) -> Reply:
+        """`call` is None if it was refused."""
+        lines, job = list(opening), self._job
+        if job is None or (job.result_told and call is None):
+            return Reply("\n".join([*lines, self._replies.say("next_start")]), call is None)
+        try:
+            waits = not isinstance(call, Status) or call.wait
+            turn = await job.guided.turn(self._patience if waits else 0)
+            lines += await self._new_draft(job)
+        except (LedgerError, OSError) as error:
+            self._job = None if job.guided.over else job
+            return Reply(f"{self._masked(error, job)}\n{job.replies.say('next_start')}", True)
+        if not turn.busy:
+            lines += job.replies.happenings(turn, call if isinstance(call, Look) else Look())
+        if turn.finished is not None and (conclusion := await self.conclusion()):
+            lines += job.replies.result(*conclusion)
+            job.result_told = True
+        else:
+            lines += job.replies.next_call(job.guided, turn)
+        return Reply("\n".join(lines), call is None, turn.image if isinstance(call, Look) else None)
+
+    async def _new_draft(self, job: _Job) -> list[str]:
+        guided = job.guided
+        shown = f"{guided.digest} {guided.frozen}"
+        if guided.digest is None or job.shown_digest == shown:
+            return []
+        first_time = not (job.shown_digest or "").startswith(guided.digest)
+        job.shown_digest = shown
+        lines = list(job.replies.comments(guided)) if guided.frozen else []
+        if first_time:
+            detail = await job.detail()
+            self._on_draft(review_text(detail, instances=False))
+            lines += job.replies.draft(detail)
+        return lines
+
+    @property
+    def _replies(self) -> Replies:
+        return self._job.replies if self._job else Replies(self.language)
+
+    def _masked(self, error: Exception, job: _Job | None = None) -> str:
+        job = job or self._job
+        return job.guided.masked(str(error)) if job else str(error)

@@ -1,0 +1,88 @@
+"""The eight tools: their arguments, and schemas that cost a model as few tokens as possible."""
+
+from typing import Any, Final
+
+import msgspec
+
+from ledger_core.engine.guided import AddedCheck, Look, StepCall, TextPlan
+from ledger_core.engine.guided.calls import Call
+from ledger_core.engine.replaying import with_names
+from ledger_core.errors import Refused
+
+
+class Start(Call, frozen=True):
+    file: str | None = None
+    task: str | None = None
+    data: str | None = None
+    encoding: str = "utf-8"
+    review: bool = False
+
+
+class Status(Call, frozen=True):
+    wait: bool = True
+    steps: bool = False
+    question: str | None = None
+
+
+class Stop(Call, frozen=True):
+    reason: str = "The agent asked for a stop."
+
+
+class Finish(Call, frozen=True):
+    pass
+
+
+TOOLS: Final[dict[str, type[Call]]] = {
+    "start": Start,
+    "plan": TextPlan,
+    "step": StepCall,
+    "look": Look,
+    "add_check": AddedCheck,
+    "status": Status,
+    "stop": Stop,
+    "finish": Finish,
+}
+READ_ONLY: Final = ("look", "status", "finish")
+_NOISE: Final = ("title", "description", "default", "additionalProperties", "minItems", "maxItems")
+
+
+def parsed(tool: str, arguments: dict[str, Any]) -> Call:
+    if tool not in TOOLS:
+        raise Refused(f"There is no tool {tool!r}. There are: {', '.join(TOOLS)}.")
+    try:
+        # An agent that copies a marker from a page means the secret of that name.
+        return msgspec.convert(with_names(arguments), TOOLS[tool], strict=False)
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"Nothing was done. The arguments of {tool} are wrong: {error}") from None
+
+
+def input_schema(tool: str) -> dict[str, Any]:
+    definitions = msgspec.json.schema(TOOLS[tool])["$defs"]
+    if tool == "plan":
+        # The step tool spells actions out already.
+        definitions["Action"] = {"type": "object"}
+    # Only a locator refers to itself. Everything else is written in place, which more hosts read.
+    schema: dict[str, Any] = _compact(definitions[TOOLS[tool].__name__], definitions)
+    if tool == "step":
+        schema["$defs"] = {"Locator": _compact(definitions["Locator"], definitions)}
+    return schema
+
+
+def _compact(schema: Any, definitions: dict[str, Any]) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    if (name := schema.get("$ref", "").rpartition("/")[2]) and name != "Locator":
+        return _compact(definitions[name], definitions)
+    if "anyOf" in schema:
+        choices = [_compact(it, definitions) for it in schema["anyOf"] if it != {"type": "null"}]
+        return choices[0] if len(choices) == 1 else {"anyOf": choices}
+    kept = {key: value for key, value in schema.items() if key not in _NOISE and value != []}
+    if "properties" in kept:
+        kept["properties"] = {k: _compact(v, definitions) for k, v in kept["properties"].items()}
+    if "prefixItems" in kept:
+        kept["items"] = kept.pop("prefixItems")[0]
+    if "items" in kept:
+        kept["items"] = _compact(kept["items"], definitions)
+    if isinstance(values := schema.get("additionalProperties"), dict) and values:
+        kept["additionalProperties"] = _compact(values, definitions)
+    return {"type": "string", **kept} if "enum" in kept else kept

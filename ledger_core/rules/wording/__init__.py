@@ -1,0 +1,9 @@
+"""Reading a tester's sentences, English or Chinese, only as far as they are plain.
+
+These rules bind agents when they plan and check. Verifying never runs them, so they may change.
+"""
+
+from ledger_core.rules.wording.clauses import Clause, clauses_of, quoted_by
+from ledger_core.rules.wording.stated import Said, Stated, stated_in
+
+__all__ = ["Clause", "Said", "Stated", "clauses_of", "quoted_by", "stated_in"]
