@@ -5,18 +5,16 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import count
 from pathlib import Path
-from types import TracebackType
-from typing import Any, ClassVar, Self
 
 from msgspec import UNSET
 
-from ledger_core.errors import BadInput, IllegalEvent, StorageFailed
+from ledger_core.blocks import Block, described, is_interruption
+from ledger_core.errors import BadInput
 from ledger_core.model import events as ev
 from ledger_core.model.observation import CheckResult, Observation
 from ledger_core.model.plan import Language, Op
 from ledger_core.model.statuses import Halt, Outcome, Phase, Status, StepStatus
 from ledger_core.model.values import exact
-from ledger_core.offload import offload
 from ledger_core.store.disk import FileSystem
 from ledger_core.store.redaction import Redactor
 from ledger_core.store.writer import Writer, run_started
@@ -47,7 +45,7 @@ def record(
     else:
         for secret in [secrets] if isinstance(secrets, str | bytes) else secrets:
             redactor.learn(_text_of(secret))
-    redactor.learn_from_prose(name)
+    _sentence(name, redactor)
     started = run_started(name, "harness", language=language, group=group, shard=shard)
     return Run(Path(root), started, redactor, disk)
 
@@ -58,94 +56,18 @@ def _text_of(secret: object) -> str:
     )
 
 
-def _described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+def _require_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise BadInput(f"A name or sentence must be text, not {type(text).__name__}.")
 
 
-def _is_interruption(error: BaseException) -> bool:
-    """Ctrl-C or a cancelled task, as opposed to a failure."""
-    return isinstance(error, KeyboardInterrupt) or type(error).__name__ in (
-        "CancelledError",
-        "Cancelled",
-    )
+def _sentence(text: str, redactor: Redactor) -> str:
+    _require_text(text)
+    redactor.learn_from_prose(text)
+    return text
 
 
-class _Block:
-    """Begins and ends with a plain append. Only the waits for the disk leave an event loop."""
-
-    _waits_on_entry: ClassVar[bool] = False
-    _waits_on_exit: ClassVar[bool] = True
-    _open = False
-    _used = False
-
-    def _begin(self) -> None:
-        pass
-
-    def _wait_on_entry(self) -> None:
-        pass
-
-    def _end(self, error: BaseException | None, *, entered: bool) -> None:
-        raise NotImplementedError
-
-    def _wait_on_exit(self) -> None:
-        pass
-
-    def _start(self) -> None:
-        if self._used:
-            raise IllegalEvent("A block can be entered once. Make a new one.")
-        self._used = True
-        self._begin()
-        self._open = True
-
-    def _finish(self, error: BaseException | None, *, entered: bool = True) -> bool:
-        self._open = False
-        try:
-            self._end(error, entered=entered)
-        except StorageFailed:
-            if not isinstance(error, StorageFailed):
-                raise
-            return False
-        return self._waits_on_exit
-
-    def _require_open(self) -> None:
-        if not self._open:
-            kind = type(self).__name__.lower()
-            raise IllegalEvent(f"This {kind} is not open. Record inside its `with` block.")
-
-    def __enter__(self) -> Self:
-        self._start()
-        if self._waits_on_entry:
-            try:
-                self._wait_on_entry()
-            except BaseException as error:
-                if self._finish(error, entered=False):
-                    self._wait_on_exit()
-                raise
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        if self._finish(error):
-            self._wait_on_exit()
-
-    async def __aenter__(self) -> Self:
-        self._start()
-        if self._waits_on_entry:
-            try:
-                await offload(self._wait_on_entry)
-            except BaseException as error:
-                if self._finish(error, entered=False):
-                    await offload(self._wait_on_exit)
-                raise
-        return self
-
-    async def __aexit__(
-        self, kind: object, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        if self._finish(error):
-            await offload(self._wait_on_exit)
-
-
-class _Scope(_Block):
+class _Scope(Block):
     """A run, case or step: something that notes and files can belong to."""
 
     _writer: Writer
@@ -154,17 +76,14 @@ class _Scope(_Block):
     def note(self, kind: str, data: object = None) -> None:
         """Record a fact of your own kind. It changes no verdict."""
         self._require_open()
+        _require_text(kind)
         self._writer.append(ev.Noted(self._instance, kind, exact(data)))
 
     def attach(self, name: str, content: bytes | str | Path) -> Path:
         """Keep bytes, text or a copy of a file as evidence. Text is masked. Waits for the disk."""
         self._require_open()
+        _require_text(name)
         return self._writer.directory / self._writer.attach(self._instance, name, content).path
-
-    def _sentence(self, text: str) -> str:
-        if isinstance(text, str):
-            self._writer.redactor.learn_from_prose(text)
-        return text
 
 
 class _Haltable(_Scope):
@@ -180,7 +99,7 @@ class _Haltable(_Scope):
     def _ending(self, error: BaseException | None) -> tuple[Halt | None, str | None]:
         if error is None:
             return self._halt or (None, None)
-        return "CANCELLED" if _is_interruption(error) else "ERROR", _described(error)
+        return "CANCELLED" if is_interruption(error) else "ERROR", described(error)
 
 
 class Run(_Scope):
@@ -212,7 +131,8 @@ class Run(_Scope):
         values = None if parameters is None else exact(parameters)
         instance = f"case_{next(self._numbers)}"
         return Case(
-            self._writer, ev.InstanceStarted(instance, self._sentence(name), values, source)
+            self._writer,
+            ev.InstanceStarted(instance, _sentence(name, self._writer.redactor), values, source),
         )
 
     def add_secret(self, secret: Secret) -> None:
@@ -223,21 +143,16 @@ class Run(_Scope):
     def _wait_on_entry(self) -> None:
         self._writer = self._opening()
 
-    def _finish(self, error: BaseException | None, *, entered: bool = True) -> bool:
+    def _end(self, error: BaseException | None, entered: bool) -> bool:
         if not hasattr(self, "_writer"):
-            self._open = False
             return False
-        will_seal = False
-        try:
-            will_seal = super()._finish(error)
-        finally:
-            if not will_seal:
-                self._writer.close()
-        return will_seal
-
-    def _end(self, error: BaseException | None, *, entered: bool) -> None:
         if error is not None:
-            self._writer.append(ev.RunFailed(_described(error)))
+            try:
+                self._writer.append(ev.RunFailed(described(error)))
+            except BaseException:
+                self._writer.close()
+                raise
+        return True
 
     def _wait_on_exit(self) -> None:
         self.status = self._writer.seal()
@@ -257,14 +172,16 @@ class Case(_Haltable):
         self._require_open()
         step = f"step_{next(self._numbers)}"
         return Step(
-            self._writer, ev.StepStarted(self.id, step, self._sentence(text), phase, required)
+            self._writer,
+            ev.StepStarted(self.id, step, _sentence(text, self._writer.redactor), phase, required),
         )
 
     def _begin(self) -> None:
         self._writer.append(self._started)
 
-    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+    def _end(self, error: BaseException | None, entered: bool) -> bool:
         self._status = self._writer.end_instance(self.id, *self._ending(error))
+        return True
 
     def _wait_on_exit(self) -> None:
         self._writer.checkpoint_if_due()
@@ -287,13 +204,14 @@ class Step(_Haltable):
         self._require_open()
         values = exact(inputs) if inputs else None
         started = ev.OperationStarted(
-            self._case, self._sentence(description), values, changes_state
+            self._case, _sentence(description, self._writer.redactor), values, changes_state
         )
         return Operation(self._writer, started)
 
     def observe(self, name: str, value: object) -> Observation:
         """Record a copy of `value` as it is now."""
         self._require_open()
+        _require_text(name)
         return self._writer.observe(self._case, name, value)
 
     def check(
@@ -313,29 +231,30 @@ class Step(_Haltable):
         `expected` is a value, or another observation with an optional `offset`.
         """
         self._require_open()
-        self._sentence(text)
+        writer = self._writer
+        _sentence(text, writer.redactor)
         if not isinstance(actual, Observation):
             self._unnamed += 1
             actual = self.observe(f"value #{self._unnamed}", actual)
-        fields: dict[str, Any] = {"required": required, "unit": unit}
-        return self._writer.check(
-            self._case, text, actual, op, expected, offset=offset, tolerance=tolerance, **fields
-        )
+        return writer.check(
+            self._case, text, actual, op, expected,
+            offset=offset, tolerance=tolerance, required=required, unit=unit,
+        )  # fmt: skip
 
     def _begin(self) -> None:
         self._writer.append(self._started)
 
-    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+    def _end(self, error: BaseException | None, entered: bool) -> bool:
         self._status = self._writer.end_step(self._case, *self._ending(error))
+        return True
 
     def _wait_on_exit(self) -> None:
         self._writer.sync()
         self.status = self._status
 
 
-class Operation(_Block):
+class Operation(Block):
     _waits_on_entry = True
-    _waits_on_exit = False
 
     def __init__(self, writer: Writer, started: ev.OperationStarted) -> None:
         self._writer, self._started = writer, started
@@ -346,12 +265,12 @@ class Operation(_Block):
     def _wait_on_entry(self) -> None:
         self._writer.sync()
 
-    def _end(self, error: BaseException | None, *, entered: bool) -> None:
+    def _end(self, error: BaseException | None, entered: bool) -> bool:
         outcome: Outcome = "SUCCEEDED"
         if error is not None:
-            outcome = "UNKNOWN" if _is_interruption(error) else "ERROR"
-        instance, reason = self._started.instance, None if error is None else _described(error)
-        ended = ev.OperationEnded(
-            instance, self._seq, outcome if entered else "NOT_DISPATCHED", reason
+            outcome = "UNKNOWN" if is_interruption(error) else "ERROR"
+        reason = None if error is None else described(error)
+        self._writer.end_operation(
+            self._started.instance, self._seq, outcome if entered else "NOT_DISPATCHED", reason
         )
-        self._writer.append(ended)
+        return False

@@ -1,7 +1,7 @@
 """The comparators. They take exact values and never coerce one type into another."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Context, Decimal, Inexact
 from itertools import pairwise
 from typing import Any, Final, NamedTuple
@@ -183,10 +183,9 @@ def judge(
     """Compare what `paths.extract` found with what was expected, plus `offset` if there is one."""
     if type(actual) is Every:
         if op != "sorted":
-            each = (
+            return _gravest(
                 judge(op, item, expected, tolerance, numeric, offset, seconds) for item in actual
             )
-            return max(each, key=lambda judgement: GRAVITY[judgement.verdict])
         actual = MISSING if MISSING in actual else list(actual)
     if expected is MISSING or (actual is MISSING and op != "exists"):
         return ABSENT
@@ -195,22 +194,35 @@ def judge(
             raise _IllTyped("needs an expected value")
         if numeric and op != "exists":
             actual = _numeric(actual)
+            expected = expected if op == "sorted" else _numeric(expected)
         if offset is not None:
-            base = _numeric(expected) if numeric else expected
-            expected = _sum(_as("number", base, "base"), _as("number", offset, "offset"))
+            expected = _sum(_as("number", expected, "base"), _as("number", offset, "offset"))
         if (compare := _COMPARATORS.get(op)) is not None:
             holds = compare(actual, expected)
         elif op == "range":
             holds = _in_range(actual, expected, tolerance)
         elif op == "matches":
             holds = _matches(actual, expected, seconds)
-        else:
+        elif op == "exists":
             holds = (actual is not MISSING) is _as("boolean", expected, "expected value")
+        else:
+            raise _IllTyped("is unknown")
     except _IllTyped as fault:
-        return Judgement("ERROR", f"{shown(op)} {fault}.")
+        return Judgement("ERROR", f"The comparator {shown(op)} {fault}.")
     except TimeoutError:
         return TIMED_OUT
     return PASSED if holds else FAILED
+
+
+def _gravest(judgements: Iterable[Judgement]) -> Judgement:
+    gravest = PASSED
+    for judgement in judgements:
+        if judgement.verdict == "ERROR":
+            # Nothing is graver, and a slow pattern would take its time limit for every item.
+            return judgement
+        if GRAVITY[judgement.verdict] > GRAVITY[gravest.verdict]:
+            gravest = judgement
+    return gravest
 
 
 def _numeric(value: Value) -> Value:

@@ -11,12 +11,13 @@ from ledger_core.model.limits import MAX_DIGITS
 _GAP: Final = "'’\u00a0\u202f\u2009 "
 _CURRENCY: Final = "$€£¥₹₩₽"
 _NUMBER: Final = re.compile(
-    rf"(?:(?<![A-Za-z0-9])(?P<minus>-)(?:[A-Z]{{0,3}}[{_CURRENCY}] ?)?)?"
+    rf"(?:(?<![A-Za-z0-9])(?P<minus>-)(?:(?:[A-Z]{{0,3}}[{_CURRENCY}]|[A-Z]{{3}}) ?)?)?"
     rf"(?P<digits>(?<![A-Za-z0-9.])\.[0-9]+|[0-9]+(?:[.,][0-9]+|[{_GAP}][0-9]{{3}}(?![0-9]))*)"
 )
-# Accounting brackets, a detached or trailing minus and a scale all change what the digits mean.
+# Accounting brackets, a detached or trailing minus, a fraction or a scale changes the meaning.
 _UNCLEAR: Final = re.compile(
-    rf"\([{_CURRENCY}] ?[0-9.,]+\)|\([0-9,]+\.[0-9]+\)|^\s*- +[{_CURRENCY}]?[0-9]|[0-9]-\s*$"
+    rf"\([{_CURRENCY}] ?[0-9.,]+\)|\([0-9,]+\.[0-9]+\)|(?:^|:)\s*- +[{_CURRENCY}]?[0-9]"
+    rf"|[0-9] ?[{_CURRENCY}]?-\s*$|[0-9] ?[¼-¾⅐-⅞]|[0-9][¹²³⁰-⁻]"
     r"|[0-9](?:[kKMB]|bn)(?![A-Za-z])|[0-9] ?(?:万|亿|千(?![克米瓦])|thousand|[mb]illion)"
 )
 _GROUPED: Final = re.compile(r"[1-9][0-9]{0,2}(?:_[0-9]{3})+|[1-9][0-9]?(?:_[0-9]{2})+_[0-9]{3}")

@@ -1,37 +1,65 @@
 """What recording gives back: handles on observations, and the results of checks."""
 
-from msgspec import Struct
+from typing import Final
 
 from ledger_core.model import paths
 from ledger_core.model.statuses import Verdict
-from ledger_core.model.values import Value, shown
+from ledger_core.model.values import TAG, Handle, Value, restored, shown
+
+_LONGEST_OPERAND: Final = 300
+# What each comparator expects, worded to follow "expected".
+_EXPECTATIONS: Final = {
+    "neq": "another value of the same type than {}",
+    "contains": "something that contains {}",
+    "not_contains": "something that does not contain {}",
+    "matches": "text that matches {}",
+    "gt": "more than {}",
+    "gte": "at least {}",
+    "lt": "less than {}",
+    "lte": "at most {}",
+    "range": "a number in {}",
+    "sorted": "a list sorted {}",
+}
+_ASKED: Final = {
+    ("empty", True): "something empty",
+    ("empty", False): "something that is not empty",
+    ("exists", True): "a value",
+    ("exists", False): "no value",
+}
 
 
-class Observation(Struct, frozen=True):
+class Observation(Handle, frozen=True):
     """A recorded value, or with `at` a part of it."""
 
     run: str
     instance: str
     seq: int
+    # As stored, and so masked.
     name: str
     # Verdicts use the real value, which lives in memory only. `stored` is `real` if no masking ran.
     real: Value
     stored: Value
     path: str = ""
 
-    def at(self, *path: str | int) -> "Observation":
+    def at(self, path: str | int, *more: str | int) -> "Observation":
         """The part at a path such as `items.0.id`. Several arguments are joined."""
-        joined = ".".join(map(str, (self.path, *path) if self.path else path))
+        joined = f"{self.path}.{path}" if self.path else str(path)
+        if more:
+            joined = ".".join([joined, *map(str, more)])
         paths.parse(joined)
         return Observation(
             self.run, self.instance, self.seq, self.name, self.real, self.stored, joined
         )
 
     def __repr__(self) -> str:
-        return f"<Observation {self.name}{'.' if self.path else ''}{self.path}>"
+        return f"<Observation {self.name}>"
+
+    def __rich_repr__(self) -> list[tuple[str, object]]:
+        # Rich tracebacks would otherwise print the real value.
+        return [("name", self.name)]
 
 
-class CheckResult(Struct, frozen=True):
+class CheckResult(Handle, frozen=True):
     """True only if the check passed. Its text and operands are masked."""
 
     text: str
@@ -39,8 +67,13 @@ class CheckResult(Struct, frozen=True):
     op: str | None
     # `paths.MISSING` where there is no such value.
     actual: Value
+    # Before any `offset`.
     expected: Value
     reason: str | None = None
+    # Where the actual value was read, if by a path: "order.total".
+    where: str = ""
+    offset: Value = None
+    tolerance: Value = None
 
     @property
     def passed(self) -> bool:
@@ -50,9 +83,35 @@ class CheckResult(Struct, frozen=True):
         return self.passed
 
     def __str__(self) -> str:
-        if self.op is None or self.actual is paths.MISSING or self.expected is paths.MISSING:
-            return f"{self.status}: {self.text}" + (f" ({self.reason})" if self.reason else "")
-        operands = f"expected {self.op} {shown(self.expected, 300)}, got {shown(self.actual, 300)}"
-        return f"{self.status}: {self.text} ({operands})" + (
-            f" {self.reason}" if self.reason else ""
-        )
+        headline = f"{self.status}: {self.text}"
+        if self.op is None:
+            return f"{headline} ({self.reason})"
+        facts = f"expected {self._expectation(self.op)}, got {_worded(self.actual)}"
+        place = f" at {self.where}" if self.where else ""
+        # That a value is missing has just been said.
+        why = f". {self.reason}" if self.reason and self.status != "INCONCLUSIVE" else ""
+        return f"{headline} ({facts}{place}){why}"
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def _expectation(self, op: str) -> str:
+        if type(self.expected) is bool and (op, self.expected) in _ASKED:
+            return _ASKED[op, self.expected]
+        if self.expected is paths.MISSING:
+            return "a value that was not observed"
+        wanted = _worded(self.expected)
+        if self.offset is not None:
+            wanted = f"{wanted} + {_worded(self.offset)}".replace(" + -", " - ")
+        if self.tolerance is not None:
+            wanted += f" ± {_worded(self.tolerance)}"
+        return _EXPECTATIONS.get(op, "{}").format(wanted)
+
+
+def _worded(value: Value) -> str:
+    if value is paths.MISSING:
+        return "no value"
+    if type(value) is dict and TAG in value:
+        real = restored(value)
+        return (repr(real) if isinstance(real, str | bytes) else str(real))[:_LONGEST_OPERAND]
+    return shown(value, _LONGEST_OPERAND)

@@ -11,7 +11,7 @@ from ledger_core.errors import BadInput, LedgerError
 
 _PORTS: Final = {"http": 80, "https": 443}
 _URL: Final = re.compile(
-    r"https?://(?:[^\s/@]+@)?(?:\[[0-9a-f:]+\]|[a-z0-9_.-]+)(?::[0-9]+)?", re.I
+    r"https?://(?:[!$-.0->A-~]+@)?(?:\[[0-9a-f:]+\]|[a-z0-9_.-]+)(?::[0-9]+)?", re.I
 )
 
 
@@ -22,12 +22,12 @@ class Blocked(LedgerError):
 def origin_of(url: str) -> str | None:
     """`scheme://host[:port]` in one spelling, or None if `url` is not a plain http(s) URL."""
     try:
-        # Browsers read a backslash as a slash, and so would reach another host than Python sees.
-        parts = urlsplit(url.strip().replace("\\", "/"))
+        parts = urlsplit(url.strip())
         host, port = (parts.hostname or "").encode("idna").decode(), parts.port
     except ValueError:
         return None
-    if parts.scheme not in _PORTS or not host:
+    # A browser ends the host at a backslash and an HTTP client does not, so they would disagree.
+    if parts.scheme not in _PORTS or not host or "\\" in parts.netloc:
         return None
     host = f"[{host}]" if ":" in host else host
     return f"{parts.scheme}://{host}" + ("" if port in (None, _PORTS[parts.scheme]) else f":{port}")

@@ -3,7 +3,6 @@
 It is JSON with fractions as `Decimal`. What JSON cannot hold becomes an object tagged `$exact`.
 """
 
-import dataclasses
 import datetime
 import json
 import re
@@ -11,7 +10,7 @@ from collections.abc import Mapping, Sequence, Set
 from decimal import Decimal
 from enum import Enum
 from os import PathLike
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, cast
 
 import msgspec
 
@@ -22,6 +21,7 @@ from ledger_core.model.limits import MAX_DIGITS, MAX_NESTING
 Value: TypeAlias = Any
 
 TAG: Final = "$exact"
+_ENCODED_TAG: Final = TAG.encode()
 _TOO_LARGE: Final = 10**MAX_DIGITS
 _SURROGATE: Final = re.compile("([\ud800-\udfff])")
 _MOMENTS: Final[dict[str, Any]] = {
@@ -32,6 +32,13 @@ _MOMENTS: Final[dict[str, Any]] = {
 
 encode: Final = msgspec.json.Encoder(decimal_format="number").encode
 decode: Final = msgspec.json.Decoder(float_hook=Decimal).decode
+_decode_floats: Final = msgspec.json.Decoder().decode
+# For `bytes.translate`: leave only quotes and brackets, all of one kind.
+_OUTLINE: Final = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'"[]{}'))
+
+
+class Handle(msgspec.Struct, frozen=True):
+    """Stands for something recorded. It may hold real secrets, and is no value itself."""
 
 
 def exact(value: object, depth: int = 0) -> Value:
@@ -46,32 +53,58 @@ def exact(value: object, depth: int = 0) -> Value:
         raise _too_many_digits()
     if type(value) is float:
         return _number(Decimal(repr(value)))
+    box = value if type(value) in (dict, list) else _unpacked(value)
+    if box is None:
+        return _scalar(value, depth)
     if depth >= MAX_NESTING:
         raise BadInput(
             f"The value is nested more than {MAX_NESTING} levels deep, or contains itself. "
             "Record the part that you need."
         )
-    depth += 1
-    if type(value) is dict:
-        return {
-            key if type(key) is str and key.isascii() and TAG not in key else _key(key): (
-                item if type(item) is str and item.isascii() else exact(item, depth)
-            )
-            for key, item in value.items()
-        }
-    if type(value) is list:
-        return [exact(item, depth) for item in value]
-    return _other(value, depth - 1)
+    if isinstance(box, dict):
+        return {_key(key): exact(item, depth + 1) for key, item in box.items()}
+    items = [exact(item, depth + 1) for item in cast(list[object], box)]
+    return sorted(items, key=encode) if isinstance(value, Set) else items
 
 
-def _other(value: Any, depth: int) -> Value:
+def captured(value: object) -> tuple[Value, bytes]:
+    """`exact(value)` and its JSON. Plain data, which JSON gives back equal, takes a shortcut."""
+    try:
+        data = encode(value)
+        if _decode_floats(data) == value and _ENCODED_TAG not in data and not nests_too_deep(data):
+            return decode(data), data
+    except (TypeError, ValueError, ArithmeticError, RecursionError, msgspec.EncodeError):
+        pass
+    return (copy := exact(value)), encode(copy)
+
+
+def _unpacked(value: Any) -> dict[Any, Any] | list[Any] | None:
+    """The entries or items of a container or a record, or None if `value` is neither."""
+    if isinstance(value, str | bytes | bytearray | memoryview | Decimal | Enum | Handle):
+        return None
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Sequence | Set):
+        return list(value)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    import dataclasses
+
+    import attrs
+
+    if dataclasses.is_dataclass(type(value)):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else None
+
+
+def _scalar(value: Any, depth: int) -> Value:
     match value:
-        case Enum():
-            return exact(value.value, depth)
         case Decimal():
             if len(value.as_tuple().digits) > MAX_DIGITS:
                 raise _too_many_digits()
             return _number(Decimal(value))
+        case Enum():
+            return exact(value.value, depth)
         case str():
             return exact(str.__str__(value))
         case int():
@@ -79,33 +112,20 @@ def _other(value: Any, depth: int) -> Value:
         case float():
             return exact(float(value))
         case bytes() | bytearray() | memoryview():
-            # Readable stretches stay text, so that masking finds the secrets in them.
+            # Readable stretches stay text, so that people and tools can search them.
             return _parts("bytes", bytes(value).decode(errors="surrogateescape"))
-        case Mapping():
-            return exact(dict(value), depth)
-        case Set():
-            return sorted(exact(list(value), depth), key=encode)
-        case Sequence():
-            return exact(list(value), depth)
+        case Handle():
+            raise BadInput(
+                "An observation or a check's result cannot stand inside a value. "
+                "Pass an observation by itself, as the actual or the expected value."
+            )
     for kind, moment in _MOMENTS.items():
         if isinstance(value, moment):
             return {TAG: kind, "text": value.isoformat()}
-    return exact(_plain(value), depth)
-
-
-def _plain(value: Any) -> object:
     from uuid import UUID
 
-    import attrs
-
     if isinstance(value, UUID | PathLike):
-        return str(value)
-    if isinstance(value, msgspec.Struct):
-        return msgspec.structs.asdict(value)
-    if dataclasses.is_dataclass(type(value)):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if attrs.has(type(value)):
-        return attrs.asdict(value, recurse=False)
+        return exact(str(value))
     raise BadInput(
         f"A value of type {type(value).__name__} has no exact stored form. "
         "Convert it to text, a number, a list or a dict first."
@@ -175,6 +195,21 @@ def too_deep(value: Value, limit: int = MAX_NESTING) -> bool:
             return False
         level = [item for box in boxes for item in (box.values() if type(box) is dict else box)]
     return True
+
+
+def nests_too_deep(data: bytes, limit: int = MAX_NESTING) -> bool:
+    """`too_deep` for JSON that is not decoded yet, and much quicker than decoding it."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outline = data.translate(*_OUTLINE)
+    if outline.count(b"[") <= limit:
+        return False
+    brackets = b"".join(outline.replace(b'""', b"").split(b'"')[::2])
+    levels = 0
+    while brackets and levels < limit:
+        # Each round takes off the innermost level.
+        brackets, levels = brackets.replace(b"[]", b""), levels + 1
+    return bool(brackets)
 
 
 def shown(value: Value, limit: int | None = None) -> str:

@@ -75,7 +75,7 @@ def _require_revisable(run: RunState, instance: str, event: ev.PlanRevised) -> N
     work = run.working.get(instance)
     if instance not in run.instances or run.instances[instance].ended_at is not None:
         raise IllegalEvent(f"{instance} is unknown or has finished, so it takes no new check.")
-    if work and (work.halted or work.cleaning_up):
+    if work and (work.halted or work.cleaning_up or (work.step and work.step.has_gone_wrong)):
         raise IllegalEvent(
             f"{instance} has gone wrong or is cleaning up, so it takes no new check."
         )

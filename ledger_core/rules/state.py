@@ -33,6 +33,11 @@ class StepState(Struct, gc=False):
     # A state-changing operation has no known outcome.
     unsure: bool = False
 
+    @property
+    def has_gone_wrong(self) -> bool:
+        """Whether it will bar the steps after it, however it goes on."""
+        return self.required and (self.verdict in ("FAIL", "ERROR") or self.operation_failed)
+
     def status(self, halt: Halt | None) -> StepStatus:
         # A stop or a refused redirect cuts an operation short, and that is not the tool's failure.
         if self.unsure or (self.operation_failed and halt not in ("BLOCKED", "CANCELLED")):
@@ -121,7 +126,7 @@ class RunState(Struct):
             ) from None
 
     def step(self, instance: str) -> StepState:
-        if (step := self.work(instance).step) is None:
+        if (step := (self.working.get(instance) or self.work(instance)).step) is None:
             raise IllegalEvent(f"No step of {instance!r} is open. Record inside a step's block.")
         return step
 

@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import UNSET
 
-from ledger_core.model.compare import MATCH_SECONDS, Judgement, judge
+from ledger_core.model.compare import MATCH_SECONDS, Judgement, judge, kind
 from ledger_core.model.events import Checked
 from ledger_core.model.markers import holds_marker
 from ledger_core.model.paths import MISSING, Every, extract, is_absent, nearest, parse
@@ -53,26 +53,36 @@ def plain(found: Value) -> Value:
 
 def rests_on_marker(check: Checked, lookup: Lookup) -> bool:
     """Whether masking has touched an operand: the only excuse for not recomputing a verdict."""
-    literals = [check.path, check.tolerance, None if check.expected is UNSET else check.expected]
-    places = [(check.observation, check.path)]
-    if (reference := check.expected_from) is not None:
-        literals += [reference.path, reference.offset]
-        places.append((reference.observation, reference.path))
+    operands = [(check.observation, check.path)]
+    if (reference := check.expected_from) is None:
+        literals = [] if check.expected is UNSET else [check.expected]
+    else:
+        literals = [reference.offset]
+        operands.append((reference.observation, reference.path))
+    if check.op == "range":
+        literals.append(check.tolerance)
+    observed = [(UNSET if seq is None else lookup(seq), path) for seq, path in operands]
+    if check.op is None or any(value is UNSET for value, _ in observed):
+        return False
     return holds_marker(literals) or any(
-        _masked_at(lookup(seq), path) for seq, path in places if seq is not None
+        holds_marker(path) or _masked_at(value, path, presence=check.op == "exists" and not index)
+        for index, (value, path) in enumerate(observed)
     )
 
 
-def _masked_at(observed: Value, path: str) -> bool:
-    if observed is UNSET:
-        return False
+def _masked_at(observed: Value, path: str, *, presence: bool) -> bool:
     segments = parse(path)
     reached, found = nearest(observed, segments)
     if reached < len(segments):
         # The path breaks off here, which masking explains only if it hid a key or this very value.
         items = found if type(found) is Every else [found]
-        return holds_marker([list(item) if type(item) is dict else item for item in items])
+        return holds_marker(
+            [list(item) if type(item) is dict else item for item in items if type(item) is not list]
+        )
     if segments[-1:] == ("length",):
-        measured = plain(extract(observed, segments[:-1]))
-        return holds_marker(plain(found)) or (type(measured) is not dict and holds_marker(measured))
-    return holds_marker(plain(found))
+        # Masking changes the length of a text, and can turn a number into one. Lists keep theirs.
+        measured = extract(observed, segments[:-1])
+        items = measured if type(measured) is Every else [measured]
+        if holds_marker([item for item in items if kind(item) in ("text", "bytes")]):
+            return True
+    return not presence and holds_marker(plain(found))

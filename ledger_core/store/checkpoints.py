@@ -51,8 +51,3 @@ def claimed_cover(opening: bytes) -> tuple[str, int] | None:
     """The run and the `through` that a checkpoint's first bytes state."""
     match = _OPENING.match(opening)
     return (match[1].decode(errors="replace"), int(match[2])) if match else None
-
-
-def is_due(log_growth: int, last_checkpoint_bytes: int) -> bool:
-    """Checkpoints grow with the run, so they must thin out to keep the bytes written linear."""
-    return log_growth >= max(4 << 20, 8 * last_checkpoint_bytes)

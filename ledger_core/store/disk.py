@@ -61,10 +61,12 @@ class _LocalFile:
 
     def write(self, data: bytes) -> int:
         if self._descriptor < 0:
-            raise OSError(errno.EBADF, "the file is closed, as it is in a forked process")
+            raise _closed()
         return os.write(self._descriptor, data)
 
     def sync(self) -> None:
+        if self._descriptor < 0:
+            raise _closed()
         flush(self._descriptor)
 
     def lock(self) -> None:
@@ -74,6 +76,10 @@ class _LocalFile:
         descriptor, self._descriptor = self._descriptor, -1
         if descriptor >= 0:
             os.close(descriptor)
+
+
+def _closed() -> OSError:
+    return OSError(errno.EBADF, "the file is closed, as it is in a forked process")
 
 
 _open_files: WeakSet[_LocalFile] = WeakSet()

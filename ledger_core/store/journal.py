@@ -1,5 +1,6 @@
 """The hash-chained log and the files beside it. After one failure it refuses every write."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ class Journal:
         self._failure: str | None = None
         self._syncing = threading.Lock()
         self._stored: set[File] = set()
+        self._process = os.getpid()
         staging = directory.with_name(f".{directory.name}.tmp")
         with self.guard("create the run folder"):
             make_directories(disk, directory.parent)
@@ -93,6 +95,8 @@ class Journal:
 
     @contextmanager
     def guard(self, doing: str) -> Iterator[None]:
+        if os.getpid() != self._process:
+            self.abandon("a forked process may not write to its parent's run")
         self.require_sound()
         try:
             yield

@@ -1,75 +1,173 @@
 """Judging a check on its real operands, and making the masked event that can be recomputed."""
 
-from collections.abc import Sequence
-from typing import Final
+import re
+from functools import reduce
+from typing import Any, Final
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from ledger_core.errors import BadInput
-from ledger_core.model.events import Checked
-from ledger_core.model.observation import Observation
-from ledger_core.model.paths import MISSING, parse
-from ledger_core.model.values import Value, encode
-from ledger_core.rules.verdicts import Lookup, evaluate, plain, rests_on_marker
+from ledger_core.model.compare import DEFAULT_EXPECTED, OPS
+from ledger_core.model.events import Checked, Reference
+from ledger_core.model.observation import CheckResult, Observation
+from ledger_core.model.paths import MISSING, extract, parse
+from ledger_core.model.plan import Op
+from ledger_core.model.values import Value, decode, encode, exact
+from ledger_core.rules.verdicts import evaluate, plain, referenced, rests_on_marker
 from ledger_core.store.redaction import Redactor, is_secret_key
 from ledger_core.store.redaction.fields import masked
+from ledger_core.store.redaction.keys import governing
 
+# The `seq` that stands for an observation of another instance or run.
+_FOREIGN: Final = -1
 _LARGEST_COPY: Final = 1024
 # With these, the expected value is a guess at the actual one, and so just as secret.
 _REVEALING: Final = ("eq", "neq", "text", "contains", "not_contains")
+# What people look for in a cookie or an Authorization header, other than its secret.
+_SYNTAX: Final = re.compile(
+    r"(?i)(?:; ?)?(?:httponly|secure|(?:samesite|path|domain|max-age|expires)(?:=.*)?"
+    r"|bearer ?|basic ?|[\w-]{1,15}=)"
+)
 
 
-def lookup_in(operands: Sequence[Observation], *, real: bool) -> Lookup:
-    values = {it.seq: it.real if real else it.stored for it in operands}
-    return lambda seq: values.get(seq, UNSET)
+class Judging:
+    """One check on its way into the ledger."""
 
+    __slots__ = ("_found", "_instance", "_operands", "_run", "event")
 
-def judged(check: Checked, operands: Sequence[Observation]) -> tuple[Checked, Value]:
-    """`check` with the verdict of its real operands, and the real actual value."""
-    judgement, found = evaluate(check, lookup_in(operands, real=True))
-    actual = plain(found)
-    reason = check.reason or judgement.reason
-    return replace(check, status=judgement.verdict, reason=reason, actual=_copy(actual)), actual
+    def __init__(self, run: str, instance: str) -> None:
+        self._run, self._instance = run, instance
+        self._operands: list[Observation] = []
 
+    def judge(
+        self,
+        text: str,
+        actual: Observation | None,
+        op: Op | None,
+        expected: object,
+        offset: object,
+        tolerance: object,
+        fields: dict[str, Any],
+    ) -> None:
+        """Make `event`, with the verdict of the real operands. It is not masked yet."""
+        if op not in OPS and op is not None:
+            raise BadInput(f"{op!r} is no comparator. Use one of: {', '.join(sorted(OPS))}.")
+        if isinstance(expected, Observation):
+            fields["expected_from"] = Reference(self._seq(expected), expected.path, exact(offset))
+            expected = UNSET
+        elif offset is not None:
+            raise BadInput("An offset needs an observation as the expected value.")
+        elif expected is not UNSET:
+            expected = exact(expected)
+        elif op is not None and (expected := DEFAULT_EXPECTED.get(op, UNSET)) is UNSET:
+            raise BadInput(f'The comparator "{op}" needs an expected value.')
+        if tolerance is not None:
+            if op != "range":
+                raise BadInput('A tolerance goes with the comparator "range" only.')
+            fields["tolerance"] = exact(tolerance)
+        seq, path = (None, "") if actual is None else (self._seq(actual), actual.path)
+        bound = Checked(self._instance, text, "ERROR", op, seq, path, UNSET, expected, **fields)
+        (verdict, reason), found = evaluate(bound, self._real)
+        self._found = found = plain(found)
+        self.event = replace(
+            bound, status=verdict, reason=bound.reason or reason, actual=_for_readers(found)
+        )
 
-def for_storage(
-    check: Checked, operands: Sequence[Observation], redactor: Redactor
-) -> tuple[Checked, Value]:
-    """A judged check masked, and the masked actual value."""
-    key = _secret_key(check, operands)
-    if key and check.op in _REVEALING and check.expected is not UNSET:
-        expected = redactor.mask(check.expected, key)
-        quoted = type(check.expected) is str and check.expected
-        text = check.text.replace(check.expected, expected) if quoted else check.text
-        check = replace(check, expected=expected, text=text)
-    stored = masked(replace(check, actual=UNSET), redactor)
-    lookup = lookup_in(operands, real=False)
-    judgement, found = evaluate(stored, lookup)
-    differs = judgement.verdict != stored.status
-    if differs and not rests_on_marker(stored, lookup):
-        raise BadInput(f"The check {stored.text!r} cannot be stored so that it can be recomputed.")
-    actual = plain(found)
-    # A secret learned since the observation was stored must not be written again.
-    latest = actual if actual is MISSING else redactor.mask(actual)
-    return replace(
-        stored, masked=differs, actual=_copy(actual) if latest == actual else UNSET
-    ), latest
+    def _seq(self, operand: Observation) -> int:
+        if operand.instance != self._instance or operand.run != self._run:
+            return _FOREIGN
+        self._operands.append(operand)
+        return operand.seq
 
-
-def _secret_key(check: Checked, operands: Sequence[Observation]) -> str | None:
-    segments = parse(check.path)
-    if not operands or segments[-1:] == ("length",):
+    def _operand(self, seq: int | None) -> Observation | None:
+        for operand in self._operands:
+            if operand.seq == seq:
+                return operand
         return None
-    keys = [operands[0].name, *(segment for segment in segments if isinstance(segment, str))]
-    return next(filter(is_secret_key, reversed(keys)), None)
+
+    def _real(self, seq: int) -> Value:
+        return UNSET if (operand := self._operand(seq)) is None else operand.real
+
+    def _stored(self, seq: int) -> Value:
+        return UNSET if (operand := self._operand(seq)) is None else operand.stored
+
+    def is_untouched(self) -> bool:
+        """Whether the operands are stored as they really are, and no name marks one as secret."""
+        for it in self._operands:
+            if it.stored is not it.real:
+                path = parse(it.path)
+                if is_secret_key(it.name) or extract(it.stored, path) != extract(it.real, path):
+                    return False
+        return True
+
+    def mask(self, redactor: Redactor) -> None:
+        """Mask `event`, and flag it if the masked operands give another verdict."""
+        check = replace(self.event, actual=UNSET)
+        subject = self._operand(check.observation)
+        beside = [
+            found
+            for it in self._operands
+            if (found := plain(extract(it.stored, parse(it.path)))) is not MISSING
+        ]
+        if subject is not None and check.expected is not UNSET:
+            check = replace(check, expected=_expected(check, subject, redactor, beside))
+        check = masked(check, redactor, beside=beside)
+        judgement, found = evaluate(check, self._stored)
+        differs = judgement.verdict != check.status
+        if differs and not rests_on_marker(check, self._stored):
+            raise BadInput(
+                f"The check {check.text!r} cannot be stored so that it can be recomputed."
+            )
+        self._found = found = plain(found)
+        # A secret learned since the observation was stored must not be written again.
+        unchanged = found is MISSING or redactor.mask(found) == found
+        self.event = replace(
+            check, masked=differs, actual=_for_readers(found) if unchanged else UNSET
+        )
+
+    def result(self, redactor: Redactor) -> CheckResult:
+        """What the caller gets. It shares nothing with the observations, which must not change."""
+        check, actual = self.event, self._found
+        if check.actual is UNSET or type(actual) in (list, dict):
+            actual = _handed_out(actual, redactor)
+        expected, offset = check.expected, None
+        if check.expected_from is not None:
+            expected = _handed_out(referenced(check, self._stored), redactor)
+            offset = check.expected_from.offset
+        subject = self._operand(check.observation) if check.path else None
+        return CheckResult(
+            check.text,
+            check.status,
+            check.op,
+            actual,
+            MISSING if expected is UNSET else expected,
+            check.reason,
+            f"{subject.name}.{check.path}" if subject else "",
+            offset,
+            check.tolerance,
+        )
 
 
-def _copy(actual: Value) -> Value:
-    if actual is MISSING or (type(actual) in (str, list, dict) and _is_large(actual)):
-        return UNSET
-    return actual
+def _expected(check: Checked, subject: Observation, redactor: Redactor, beside: Value) -> Value:
+    """The expected value, masked as far as it gives a secret operand away."""
+    segments = parse(check.path)
+    keys = [subject.name, *(segment for segment in segments if isinstance(segment, str))]
+    key = reduce(governing, keys, "") if segments[-1:] != ("length",) else ""
+    text = check.expected if type(check.expected) is str else None
+    is_syntax = text and check.op in ("contains", "not_contains") and _SYNTAX.fullmatch(text)
+    if key and check.op in _REVEALING and not is_syntax:
+        return redactor.mask(check.expected, key)
+    return redactor.text(text, beside=beside) if text else check.expected
 
 
-def _is_large(value: Value) -> bool:
-    return len(value) > _LARGEST_COPY or len(encode(value)) > _LARGEST_COPY
+def _handed_out(value: Value, redactor: Redactor) -> Value:
+    return value if value is MISSING or value is UNSET else decode(encode(redactor.mask(value)))
+
+
+def _for_readers(actual: Value) -> Value:
+    """The copy of the actual value that stands in the event, unless it is missing or large."""
+    if type(actual) in (str, list, dict):
+        small = len(actual) <= _LARGEST_COPY and len(encode(actual)) <= _LARGEST_COPY
+        return actual if small else UNSET
+    return UNSET if actual is MISSING else actual

@@ -17,22 +17,21 @@ from ledger_core.model.chain import (
     stated_hash,
 )
 from ledger_core.model.limits import MAX_EVENT_BYTES, MAX_LINE_BYTES, MAX_NESTING
-from ledger_core.model.values import Value, decode, too_deep
+from ledger_core.model.values import Value, decode, nests_too_deep
 from ledger_core.rules.fold import require_evidence_name
 from ledger_core.store.folder import LOG, RunFolder
 
-_BUDGET_BYTES: Final = 256_000
+# Small, so that what is decoded is freed while the processor still has it in its cache.
+_BUDGET_BYTES: Final = 64_000
 # A check has two operands, and both must stay however large they are.
 _ALWAYS_KEPT: Final = 2
-# The levels that a line and its event put around a value.
-_WRAPPING: Final = 4
+# Room for the levels that a line and its event put around a value, and a tag inside it.
+_WRAPPING: Final = 8
 
 
 def require_shallow(data: bytes) -> None:
     """Raise `ValueError` if the JSON is nested past the limit."""
-    if data.count(b"{") + data.count(b"[") > MAX_NESTING and too_deep(
-        decode(data), MAX_NESTING + _WRAPPING
-    ):
+    if nests_too_deep(data, MAX_NESTING + _WRAPPING):
         raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
 
 

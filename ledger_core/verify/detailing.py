@@ -250,7 +250,9 @@ class Detailer:
                 redacted=event.redacted,
                 span=event.span,
             )
-            check = _check_of(held.step, event.check) if held and held.step else None
+            check = (
+                _check_of(held.step, event.check) if held and held.step and event.check else None
+            )
             if check is not None and check.screenshot is None:
                 check.screenshot = file
             else:

@@ -26,7 +26,8 @@ class Follower:
             if self._folder.writer_is_alive():
                 for _ in self._replay.advance():
                     pass
-                if self._replay.state.events and not self._replay.state.sealed:
+                state = self._replay.state
+                if state.events and not (state.sealed or self._replay.is_broken):
                     return self._replay.result(running=True)
         except Damage:
             self._replay = Replay(self._folder, detail=True)

@@ -1,7 +1,8 @@
 """Deciding between verified, interrupted and damaged, once the log has been replayed."""
 
 from collections.abc import Generator
-from typing import Final
+from io import BufferedReader, RawIOBase
+from typing import Final, cast
 
 from ledger_core.errors import Damage
 from ledger_core.model import events as ev
@@ -9,11 +10,11 @@ from ledger_core.model.chain import UNDECODABLE, decode_line, follows, stated_ha
 from ledger_core.model.limits import MAX_LINE_BYTES
 from ledger_core.model.result import Finding, Progress, Result
 from ledger_core.store.checkpoints import RETAINED, checkpoint_path, claimed_cover
-from ledger_core.store.folder import LOG, RESULTS, RunFolder
-from ledger_core.verify.lines import batches
+from ledger_core.store.folder import LOG, RESULTS, RunFolder, size_of
 from ledger_core.verify.replay import Replay, digest_of
 
 _RESTORE: Final = "Restore the run from a copy."
+_LONGEST_TEAR: Final = 64 * MAX_LINE_BYTES
 
 
 def examine(folder: RunFolder, *, detail: bool) -> Generator[Progress, None, Result]:
@@ -51,7 +52,8 @@ def _require_nothing_lost(
     """Only what follows the last sync can tear. Anything wrong before that is damage."""
     trusted, run = replay.state.events, replay.state.started.run
     witness = "the run's folder, which appears only after it," if not trusted else None
-    if replay.has_tail and not witness:
+    # An unfinished last line has no later one, unless a live writer has added them since.
+    if replay.is_broken and not witness:
         witness = yield from _later_line_that_vouches(replay)
     witness = witness or next(
         (name for name, owner, lines in claims if owner == run and lines > trusted), None
@@ -68,23 +70,21 @@ def _require_nothing_lost(
 
 
 def _later_line_that_vouches(replay: Replay) -> Generator[Progress, None, str | None]:
-    trusted = number = replay.state.events
-    previous = b""
-    with replay.folder.open(LOG) as log:
+    trusted, previous = replay.state.events, b""
+    with BufferedReader(cast(RawIOBase, replay.folder.open(LOG))) as log:
         log.seek(replay.offset)
-        for lines in batches(log):
-            for raw in lines:
-                number += 1
-                if len(raw) >= MAX_LINE_BYTES:
-                    raise Damage(
-                        "line_too_long",
-                        f"{LOG}:{number}",
-                        f"The line is longer than {MAX_LINE_BYTES:,} bytes. {_RESTORE}",
-                    )
+        number, began, total = trusted + 1, replay.offset, size_of(log)
+        # Power loss can turn many unsynced lines into one stretch of zeros, so read on past it.
+        while piece := log.readline(MAX_LINE_BYTES):
+            if piece.endswith(b"\n"):
+                raw = piece[:-1]
                 if follows(previous, raw) and _synced(raw) > trusted:
                     return f"line {number}"
-                previous = stated_hash(raw)
-            yield Progress(replay.offset, log.tell())
+                previous, number, began = stated_hash(raw), number + 1, log.tell()
+            elif log.tell() - began > _LONGEST_TEAR:
+                message = f"The line is longer than {MAX_LINE_BYTES:,} bytes. {_RESTORE}"
+                raise Damage("line_too_long", f"{LOG}:{number}", message)
+            yield Progress(log.tell(), max(total, log.tell()))
     return None
 
 

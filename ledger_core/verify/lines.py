@@ -9,13 +9,13 @@ _BLOCK_BYTES: Final = 1 << 18
 
 
 def batches(log: BinaryIO) -> Iterator[list[bytes]]:
-    """Whole lines without their newlines. A line past the limit comes cut, and ends the reading."""
+    """Whole lines without their newlines. One past the limit comes empty, and ends the reading."""
     unfinished = b""
     while block := log.read(_BLOCK_BYTES):
         lines = block.split(b"\n")
         lines[0] = unfinished + lines[0]
         if len(lines[0]) >= MAX_LINE_BYTES:
-            yield [lines[0][:MAX_LINE_BYTES]]
+            yield [b""]
             return
         unfinished = lines.pop()
         yield lines

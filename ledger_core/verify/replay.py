@@ -1,7 +1,6 @@
 """Replaying our own log: the chain, the order of events, and every verdict computed afresh."""
 
 from collections.abc import Generator, Iterator
-from hashlib import sha256
 from typing import Final
 
 from msgspec import UNSET
@@ -9,26 +8,29 @@ from msgspec import UNSET
 from ledger_core.errors import Damage, IllegalEvent
 from ledger_core.model import events as ev
 from ledger_core.model.chain import GENESIS, TAIL, UNDECODABLE, decode_line, follows
-from ledger_core.model.compare import MATCH_SECONDS, TIMED_OUT, same
-from ledger_core.model.limits import MAX_LINE_BYTES, MAX_NESTING
-from ledger_core.model.markers import holds_marker
-from ledger_core.model.numbers import numbers_in
+from ledger_core.model.limits import MAX_NESTING
 from ledger_core.model.result import Finding, InstanceResult, Progress, Result
-from ledger_core.model.values import Value, shown
+from ledger_core.model.values import Value
 from ledger_core.rules.fold import apply
 from ledger_core.rules.state import RunState
-from ledger_core.rules.verdicts import evaluate, plain, rests_on_marker
-from ledger_core.store.checkpoints import checkpoint_bytes, checkpoint_path
 from ledger_core.store.folder import LOG, RunFolder, size_of
 from ledger_core.verify.bodies import Bodies, require_content, require_shallow, spilled_event
 from ledger_core.verify.detailing import Detailer
 from ledger_core.verify.lines import batches
+from ledger_core.verify.rechecking import (
+    Contradiction,
+    recheck_checkpoint,
+    recheck_number,
+    recheck_verdict,
+)
 
 FORMAT_NAME: Final = f"{ev.FORMAT}/{ev.VERSION}"
-# Wide margins around the writer's limit, so that a faster or slower machine agrees with it.
-_MATCH_SECONDS: Final = {False: MATCH_SECONDS * 20, True: MATCH_SECONDS / 100}
 _OURS: Final = (ev.FORMAT, ev.VERSION)
 _UNSTARTED: Final = ev.RunStarted(*_OURS, "", "", "harness")
+# A shorter line has no room for too many brackets.
+_SHALLOW_BYTES: Final = 2 * MAX_NESTING
+# The events that hold more to verify than their place in the order.
+_WITH_CLAIMS: Final = frozenset({ev.Checked, ev.Observed, ev.Attached, ev.Checkpointed, ev.Spilled})
 
 
 class Replay:
@@ -39,8 +41,8 @@ class Replay:
         self.state = RunState(_UNSTARTED, events=0)
         self.head = GENESIS
         self.offset = 0
-        # Whether bytes follow the trusted prefix.
-        self.has_tail = False
+        # Whether bytes follow the trusted prefix, and whether they hold a whole line.
+        self.has_tail = self.is_broken = False
         self.not_recomputed = 0
         self.checkpoints: list[ev.Checkpointed] = []
         self._bodies = Bodies(folder)
@@ -55,50 +57,45 @@ class Replay:
         return f"{LOG}:{self.state.events + 1}"
 
     def advance(self) -> Generator[Progress, None, None]:
+        self.is_broken = False
         with self.folder.open(LOG) as log:
             log.seek(self.offset)
             for lines in batches(log):
-                remaining = iter(lines)
-                # A spilled event or a slow pattern is a long job, so the batch pauses after one.
-                while (paused := self._take(remaining)) is not None:
+                remaining, paused = iter(lines), True
+                while paused:
+                    paused = self._take(remaining)
                     progress = Progress(self.offset, max(self.offset, size_of(log)))
                     yield progress
                     yield from self._hash_evidence(progress)
-                    if not paused:
-                        break
-                else:
+                if self.is_broken:
                     break
             self.has_tail = log.tell() > self.offset
-        yield from self._hash_evidence(Progress(self.offset, self.offset))
 
-    def _take(self, lines: Iterator[bytes]) -> bool | None:
-        """Trust lines until they run out (False), a pause is due (True) or one is bad (None)."""
+    def _take(self, lines: Iterator[bytes]) -> bool:
+        """Trust lines until they run out or one is bad. True: it paused after a long job."""
         state, detailer = self.state, self._detailer
-        head, offset = self.head, self.offset
+        head, offset, paused = self.head, self.offset, False
         try:
             for raw in lines:
-                size = len(raw)
-                if not follows(head, raw) or size >= MAX_LINE_BYTES:
-                    return None
-                if size > 2 * MAX_NESTING:
+                if not follows(head, raw):
+                    self.is_broken = True
+                    break
+                if (size := len(raw)) > _SHALLOW_BYTES:
                     require_shallow(raw)
                 line = decode_line(raw)
-                if line.seq != state.events or not 0 <= line.synced <= line.seq:
+                if not 0 <= line.synced <= line.seq == state.events:
                     raise IllegalEvent(f"The line has seq {line.seq} and synced {line.synced}.")
-                event, slow, actual = line.event, False, None
-                if type(event) is ev.Spilled:
-                    event, slow = spilled_event(self.folder, event.file), True
-                if type(event) is ev.Checked:
-                    actual = self._recompute(event)
-                    slow = slow or event.op == "matches"
-                elif type(event) is ev.Observed:
-                    value = self._bodies.keep(offset, event)
-                    if event.text is not None:
-                        self._reread(event, value)
-                elif type(event) is ev.Attached:
-                    self._unhashed.append(event.file)
-                elif type(event) is ev.Checkpointed:
-                    self._remake(event)
+                event, actual = line.event, None
+                if type(event) in _WITH_CLAIMS:
+                    if type(event) is ev.Spilled:
+                        event, paused = spilled_event(self.folder, event.file), True
+                    if type(event) is ev.Checked:
+                        self._observations = state.work(event.instance).observations
+                        actual = recheck_verdict(event, self._observed_value)
+                        self.not_recomputed += event.masked
+                        paused = paused or event.op == "matches"
+                    else:
+                        self._recheck(event, offset)
                 if offset:
                     apply(state, event, offset)
                 elif type(event) is ev.RunStarted and (event.format, event.version) == _OURS:
@@ -109,15 +106,30 @@ class Replay:
                     detailer.add(state, line, event, offset, actual)
                 head = raw[-TAIL:-2]
                 offset += size + 1
-                if slow:
-                    return True
-            return False
+                if paused:
+                    break
+            return paused
+        except Contradiction as contradiction:
+            code, message = contradiction.args
+            raise Damage(code, self.where, message) from None
         except IllegalEvent as refusal:
             raise Damage("illegal_event", self.where, str(refusal)) from None
         except UNDECODABLE as error:
-            raise Damage("malformed_event", self.where, f"It is no valid event: {error}.") from None
+            cause = str(error).rstrip(".")
+            raise Damage("malformed_event", self.where, f"It is no valid event: {cause}.") from None
         finally:
             self.head, self.offset = head, offset
+
+    def _recheck(self, event: ev.Event, offset: int) -> None:
+        if type(event) is ev.Observed:
+            value = self._bodies.keep(offset, event)
+            if event.text is not None:
+                recheck_number(event, value)
+        elif type(event) is ev.Attached:
+            self._unhashed.append(event.file)
+        elif type(event) is ev.Checkpointed:
+            recheck_checkpoint(event, self.state)
+            self.checkpoints.append(event)
 
     def _observed_value(self, seq: int) -> Value:
         offset = self._observations.get(seq)
@@ -125,52 +137,6 @@ class Replay:
             return UNSET
         kept = self._bodies.cache.get(offset)
         return self._bodies.load(offset) if kept is None else kept[0]
-
-    def _recompute(self, check: ev.Checked) -> Value:
-        self._observations = self.state.work(check.instance).observations
-        seconds = _MATCH_SECONDS[check.reason == TIMED_OUT.reason]
-        judgement, actual = evaluate(check, self._observed_value, seconds)
-        if check.masked:
-            if judgement.verdict == check.status or not rests_on_marker(
-                check, self._observed_value
-            ):
-                raise Damage(
-                    "verdict_mismatch",
-                    self.where,
-                    f"The check {shown(check.text, 200)} claims that masking hides its verdict, "
-                    "but masking does not explain it.",
-                )
-            self.not_recomputed += 1
-        elif judgement.verdict != check.status:
-            raise Damage(
-                "verdict_mismatch",
-                self.where,
-                f"The check {shown(check.text, 200)} is recorded as {check.status}, "
-                f"but its operands give {judgement.verdict}.",
-            )
-        copy = check.actual
-        if copy is not UNSET and not same(copy, actual) and not same(copy, plain(actual)):
-            raise Damage(
-                "actual_mismatch", self.where, "The check's actual value is not what was observed."
-            )
-        return actual
-
-    def _reread(self, event: ev.Observed, value: Value) -> None:
-        if not holds_marker([event.text, value]) and not same(numbers_in(event.text), value):
-            raise Damage(
-                "observation_mismatch", self.where, "The number is not the one in the text read."
-            )
-
-    def _remake(self, event: ev.Checkpointed) -> None:
-        data = checkpoint_bytes(self.state, event.through)
-        digest = sha256(data).hexdigest()
-        if event != ev.Checkpointed(
-            checkpoint_path(event.through), event.through, len(data), digest
-        ):
-            raise Damage(
-                "checkpoint_mismatch", self.where, "The checkpoint is not what the events give."
-            )
-        self.checkpoints.append(event)
 
     def _hash_evidence(self, progress: Progress) -> Generator[Progress, None, None]:
         while self._unhashed:

@@ -1,72 +1,51 @@
-"""Recognising credentials by their key or their shape, without knowing them beforehand."""
+"""Recognising credentials in text by their shape, without knowing them beforehand.
+
+Each scan goes on from where the last one stopped, so that no text takes more than linear time.
+"""
 
 import json
 import re
 from base64 import b64decode
 from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import suppress
+from html import unescape
 from typing import Final, NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-_CHINESE: Final = "密码|口令|令牌|密钥"
-_WORDS: Final = (
-    r"passw(?:or)?ds?|passphrase|passcode|pwd|authorization|cookies?|token|secrets?|credentials?"
-    r"|jwt|(?:api|private|access)[ _.-]?keys?|j?session[ _.-]?id"
-)
-_KEY: Final = re.compile(
-    rf"(?<![a-z])(?:access|refresh|auth|csrf|client|new|old|user)?(?:{_WORDS})(?![a-z])|{_CHINESE}"
-)
-# These also name counts ("total_tokens", "pass": 12), so only text under them is secret.
-_TEXT_KEY: Final = re.compile(r"(?<![a-z])tokens$|^pass$")
-_HUMP: Final = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# Lower-case UTF-8 with none of these holds no credential of any shape below.
-_CUES: Final = re.compile(
-    (
-        r"pass(?:w|phrase|code|\\*[\"'=])|pwd|authorization|cookie|token|secret|credential|jwt"
-        r"|api.?key|private.?key|access.?key|session.?id|bearer|basic|:\\?/\\?/[^/@\s]*@|"
-        + _CHINESE
-    ).encode()
-)
+from ledger_core.store.redaction.keys import CHINESE, COOKIE_ATTRIBUTES, governing, is_secret_key
+from ledger_core.store.redaction.prose import is_ordinary
 
 _SCHEME: Final = re.compile(
-    r"(?i)(?<![a-z])(bearer|basic)(?: +|%20)([a-z0-9._~+/=-]*[a-z0-9_=/+-])"
+    r"(?i)(?<![a-z])(bearer|basic)(?: ++|%20)([a-z0-9._~+/=-]*[a-z0-9_=/+-])"
 )
-_URL_PASSWORD: Final = re.compile(r":\\?/\\?/[^/:@\s]*:([^/\s\"']+)@")
+_URL_PASSWORD: Final = re.compile(r":\\*/\\*/[^/:@\s]*+:([^/\s\"']+)@")
+_ELEMENT: Final = re.compile(r"<([\w:.-]{1,80}+)>([^<]++)</\1>")
+_FIELD: Final = re.compile(r"(?i)<(?:input|meta)\s[^<>]*+>")
+_ATTRIBUTE: Final = re.compile(r"(?i)\s(name|type|value|content)=([\"'])(.*?)\2")
 _ASSIGNMENT: Final = re.compile(
-    r"(?<![\w.-])(?P<key>[\w.-]{1,80})\]?(?P<closed>\\*[\"'])?(?P<sign>=| = | ?[:：])[ \t]*"
+    # A key begins a word, or follows an escape.
+    r"(?:%[0-9A-Fa-f]{2}|\\[nrt]|\\u[0-9a-f]{4}|(?<![A-Za-z0-9_.-])|(?=[^\x00-\x7f]))"
+    rf"(?P<key>(?:(?i:api|access|private|secret|session) )?[A-Za-z0-9_.-]{{1,80}}+|{CHINESE})"
+    r"(?:\]|%5[Dd])?(?P<closed>\\*+[\"'])?"
+    r"(?P<sign> ==? |=(?: (?=[\"']))?|%3[Dd]| ?[:：][ \t]*+|, ?(?=b?[\"']))"
 )
-_QUOTE: Final = re.compile(r"(\\*)([\"'])")
-_BARE: Final = re.compile(r"[^\s&\"'<>，。；、\\]*[^\s&\"'<>，。；、\\,;.)\]}]")
-_JSON_ATOM: Final = re.compile(r"[^\s,\]}\\\"']+")
-_REST_OF_LINE: Final = re.compile(r"[^\r\n]*[^\s]")
+_FILE_AND_LINE: Final = re.compile(r"[\w.-]*\.([a-z]{1,4}):[0-9]")
+_QUOTE: Final = re.compile(r"b?(\\{0,7})([\"'])")
+_CLOSING: Final = re.compile(r"(?<!\\)(\\*+)([\"'\n])")
+_BARE: Final = re.compile(r"[^\s&\"'<>，。；、\\]*")
+_ASCII_BARE: Final = re.compile(r"[!#-%(-;=?-\[\]-~]*")
+_SHAPES: Final = {"=": _BARE, "%": re.compile(r"(?:(?!%26)[\w%.~+-])*+", re.ASCII)}
+_CONTAINER: Final = re.compile(r"[\[{]\s*+(?:[\[\]{}]|b?[\"'])")
+_JSON_ATOM: Final = re.compile(r"[^\s,\]}\\\"']*")
+_JSON_TOKEN: Final = re.compile(
+    r"[\s,]*+(?:(?P<bracket>[\[\]{}])|[-+.0-9]++|(?i:true|false|null|none)"
+    r"|b?(?P<quote>[\"'])(?P<text>(?:(?!(?P=quote))[^\\\n]|\\.)*+)(?P=quote)(?P<key>\s*+:)?)"
+)
+_REST_OF_LINE: Final = re.compile(r"[^\r\n]*")
 _COOKIE_PAIR: Final = re.compile(
-    r"(?i)(?:^|[;,] ?)(?!(?:expires|domain|path|max-age|samesite)=)[^=;, ]+=\"?([^;,\" ]+)"
+    rf"(?i)(?:^|[;,] ?)(?!(?:{'|'.join(COOKIE_ATTRIBUTES)})=)[^=;, ]++=\"?([^;,\" ]+)"
 )
-_IN_PROSE: Final = re.compile(
-    r"(?i)(?:(?<![a-z_])(?:password|passwd|passphrase|passcode)(?![a-z_])|密码|口令)[*_]*"
-    r"(?:\s+(?:field|box)(?= with)|(?:输入)?框中?)?"
-    r"(?:\s*[:：=]\s*|\s+(?:is|of|as|to|with)\s+|\s*(?:设置?为|改为|为|是|输入|填写|填入)\s*[:：]?\s*|\s+"
-    r"|(?<=[码令]))[*_]*\s*"
-    r"(?:\"([^\"\n]+)\"|'([^'\n]+)'|`([^`\n]+)`|“([^”\n]+)”|「([^」\n]+)」|(?P<bare>[!-~]+))"
-)
-# Words that follow "password" or "Bearer" in ordinary sentences.
-_ORDINARY: Final = frozenset(
-    """
-    a about accepted after again also an and any are as at auth authentication bar be because before
-    being blank both box but button by can cannot change changed changes check checks complexity
-    confirm confirmation contains correct correctly credentials dialog did displayed do does each
-    email empty entered entry error errors expired expires expiry fail failed fails false field
-    fields flow for forgot form from gets gives has hash hashed have header hidden hint history i if
-    in incorrect input into invalid is it label leads left length less link list login long longer
-    manager masked match matches matching may message meter mismatch missing more must needs never
-    no none not null of on one only or over page policy prompt protected realm recovery refused
-    rejected remains required requirements reset results returns rule rules saved scheme screen sent
-    set shall shorter short should shown shows so stays still strength strong succeeds successfully
-    test tests text than that the their then this to toggle token tokens too true twice typed
-    unchanged undefined under update updated used using valid validation value via visibility
-    visible was weak were when which while will with without works wrong you your
-    """.split()  # noqa: SIM905
-)
+_HEADERS: Final = ("cookie", "authorization")
 
 
 class Found(NamedTuple):
@@ -76,115 +55,155 @@ class Found(NamedTuple):
     secrets: tuple[str, ...]
 
 
-@lru_cache(maxsize=4096)
-def is_secret_key(key: str, *, for_text: bool = True) -> bool:
-    """Whether values under `key` are secret: `accessToken` is such a key, `tokenizer` is not."""
-    words = _HUMP.sub(" ", key).lower()
-    return bool(_KEY.search(words) or (for_text and _TEXT_KEY.search(words)))
-
-
-def has_cue(data: bytes) -> bool:
-    return _CUES.search(data.lower()) is not None
+# Where to go on scanning, and what was found before that place.
+_Scanned = tuple[int, list[Found]]
 
 
 def parts_of(key: str, value: str) -> list[str]:
     """The secrets inside a header's value, which may turn up elsewhere without the rest."""
-    return _COOKIE_PAIR.findall(value) if "cookie" in key.lower() else []
+    if "cookie" in key.lower():
+        return _COOKIE_PAIR.findall(value)
+    words = value.split(" ", 2)
+    return words[1:] if len(words) == 2 and key.lower().endswith("authorization") else []
 
 
 def credentials_in(text: str) -> Iterator[Found]:
     """Bearer and Basic credentials, URL passwords, and what is assigned to a secret key."""
-    for match in _SCHEME.finditer(text):
-        if match[1].lower() == "bearer":
-            if match[2].lower() not in _ORDINARY:
-                yield Found(*match.span(2), (match[2],))
-        elif (password := _basic_password(match[2])) is not None:
-            yield Found(*match.span(2), (match[2], password))
+    yield from _schemes(text)
     for match in _URL_PASSWORD.finditer(text):
         yield Found(*match.span(1), (unquote(match[1]),))
-    covered = 0
-    for match in _ASSIGNMENT.finditer(text):
-        # `${secret:NAME}` and markers look like assignments.
-        own = text.endswith(("${", "["), 0, match.start()) and match[0] == "secret:"
-        if match.end() >= covered and not own and is_secret_key(match["key"]):
-            for found in _assigned(text, match):
-                covered = found.end
-                yield found
+    yield from _in_markup(text)
+    position = 0
+    while assignment := _ASSIGNMENT.search(text, position):
+        position = assignment.end()
+        if is_secret_key(assignment["key"]) and not _only_looks_assigned(text, assignment):
+            position, found = _assigned(text, assignment)
+            yield from found
+
+
+def _schemes(text: str) -> Iterator[Found]:
+    for match in _SCHEME.finditer(text):
+        scheme, word = match.groups()
+        if scheme.lower() == "bearer":
+            in_prose = scheme == "bearer" and word.isalpha() and word.islower() and len(word) < 16
+            if not (in_prose or is_ordinary(word)):
+                yield Found(*match.span(2), (word,))
+        elif (password := _basic_password(word)) is not None:
+            yield Found(*match.span(2), (word, password))
 
 
 def _basic_password(encoded: str) -> str | None:
     try:
-        _, colon, password = b64decode(encoded, validate=True).decode().partition(":")
+        pair = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True).decode()
     except ValueError:
         return None
-    return password if colon else None
+    _, colon, password = pair.partition(":")
+    return password if colon and pair.isprintable() else None
 
 
-def _assigned(text: str, assignment: re.Match[str]) -> Iterator[Found]:
-    key, start = assignment["key"], assignment.end()
+def _in_markup(text: str) -> Iterator[Found]:
+    for element in _ELEMENT.finditer(text):
+        if is_secret_key(element[1]) and element[2].strip() not in ("", "true", "false"):
+            yield Found(*element.span(2), (unescape(element[2]),))
+    for field in _FIELD.finditer(text):
+        held = {it[1].lower(): it for it in _ATTRIBUTE.finditer(text, *field.span())}
+        value = held.pop("value", None) or held.pop("content", None)
+        if value and value[3] and any(is_secret_key(it[3]) for it in held.values()):
+            yield Found(*value.span(3), (unescape(value[3]),))
+
+
+def _only_looks_assigned(text: str, assignment: re.Match[str]) -> bool:
+    key, sign, start = assignment["key"], assignment["sign"], assignment.start("key")
+    if sign[0] == ",":
+        # A header in a list of pairs counts. Two words in any other list do not.
+        paired = text.endswith(("('", '("', "(b'"), 0, start)
+        return not (paired and ("-" in key or key.lower() in _HEADERS))
+    if sign[0] != ":" or assignment["closed"]:
+        return False
+    # `${secret:NAME}`, markers, `/oauth/token: 401`, `test_token.py::test_x`, `password.md:7`.
+    place = _FILE_AND_LINE.match(text, start, assignment.end() + 1)
+    return (
+        (key == "secret" and text.endswith(("${", "["), 0, start))
+        or text.endswith(("/", "::"), 0, start)
+        or text.startswith("::", assignment.start("sign"))
+        or (place is not None and not is_secret_key(place[1]))
+    )
+
+
+def _assigned(text: str, assignment: re.Match[str]) -> _Scanned:
+    key, sign, start = assignment["key"], assignment["sign"].strip(), assignment.end()
     if quote := _QUOTE.match(text, start):
-        yield from _quoted(text, key, quote)
-    elif assignment["closed"] and text.startswith(("{", "["), start):
-        yield from _leaves(text, key, start)
-    elif assignment["sign"] == ":" and key.lower().endswith(("cookie", "authorization")):
-        line = _REST_OF_LINE.match(text, start) if not assignment["closed"] else None
-        if line and not _SCHEME.fullmatch(line[0]) and line[0].lower() not in _ORDINARY:
-            yield Found(*line.span(), (line[0], *parts_of(key, line[0])))
-    elif bare := (_JSON_ATOM if assignment["closed"] else _BARE).match(text, start):
-        value, in_query = bare[0], assignment["sign"] == "="
-        if value.isdigit() and not is_secret_key(key, for_text=False):
-            return
-        if in_query and value not in ("true", "false", "null", "None", "True", "False"):
-            yield Found(*bare.span(), (unquote_plus(value), unquote(value)))
-        elif not in_query and value.lower() not in _ORDINARY and value.isascii():
-            # After a colon, a plain word may just be prose, so it is masked only here.
-            yield Found(*bare.span(), () if value.isalpha() else (value,))
+        # Where the text was cut short and the quote never closes, take the first word.
+        return _quoted(text, key, quote) or _bare(text, key, "=", _BARE, quote.end())
+    if _CONTAINER.match(text, start):
+        return _leaves(text, key, start)
+    if assignment["closed"]:
+        return _bare(text, key, sign, _JSON_ATOM, start)
+    if sign == ":" and key.lower().endswith(_HEADERS):
+        return _header(text, key, start)
+    return _bare(text, key, sign, _SHAPES.get(sign[0], _ASCII_BARE), start)
 
 
-def _quoted(text: str, key: str, opening: re.Match[str]) -> Iterator[Found]:
+def _header(text: str, key: str, start: int) -> _Scanned:
+    line = _stretch(_REST_OF_LINE, text, start).rstrip()
+    end = start + len(line)
+    if not line or _SCHEME.fullmatch(line) or is_ordinary(line):
+        return end, []
+    return end, [Found(start, end, (line, *parts_of(key, line)))]
+
+
+def _bare(text: str, key: str, sign: str, shape: re.Pattern[str], start: int) -> _Scanned:
+    word = _stretch(shape, text, start)
+    value = word.rstrip(",;.)]}")
+    end = start + len(value)
+    if sign in ":：":
+        # After a colon, a plain word may just be prose, so it is masked only here.
+        harmless, secrets = is_ordinary(value), [] if value.isalpha() else [value]
+    else:
+        harmless = value.lower() in ("true", "false", "null", "none")
+        secrets = [unquote_plus(value), unquote(value)]
+    if not value or harmless or (value.isdigit() and not is_secret_key(key, for_text=False)):
+        return start + len(word), []
+    return start + len(word), [Found(start, end, tuple(secrets))]
+
+
+def _stretch(shape: re.Pattern[str], text: str, start: int) -> str:
+    match = shape.match(text, start)
+    return match[0] if match else ""
+
+
+def _quoted(text: str, key: str, opening: re.Match[str]) -> _Scanned | None:
     # JSON inside JSON escapes its quotes, so the closing one carries the same backslashes.
-    level = len(opening[1])
-    for closing in re.compile(rf"(?<!\\)(\\*)({opening[2]}|\n)").finditer(text, opening.end()):
+    level, start = len(opening[1]), opening.end()
+    for closing in _CLOSING.finditer(text, start):
         if closing[2] == "\n":
-            return
-        if len(closing[1]) % (2 * level + 2) == level:
+            break
+        if closing[2] == opening[2] and len(closing[1]) % (2 * level + 2) == level:
             end = closing.end() - level - 1
-            value = _unescaped(text[opening.end() : end], level.bit_length() + 1)
-            if value and not _SCHEME.fullmatch(value):
-                yield Found(opening.end(), end, (value, *parts_of(key, value)))
-            return
+            value = _unescaped(text[start:end], level.bit_length() + 1)
+            if not value or _SCHEME.fullmatch(value):
+                return end, []
+            return end, [Found(start, end, (value, *parts_of(key, value)))]
+    return None
 
 
 def _unescaped(value: str, times: int) -> str:
-    try:
+    with suppress(ValueError):
         for _ in range(times):
             value = json.loads(f'"{value}"')
-    except ValueError:
-        pass
     return value
 
 
-def _leaves(text: str, key: str, start: int) -> Iterator[Found]:
-    """The strings in a JSON list or object that stands under a secret key in running text."""
-    depth = 0
-    for token in re.compile(r"[\[\]{}]|\"((?:[^\"\\\n]|\\.)*)\"(\s*:)?").finditer(text, start):
-        depth += (token[0] in "[{") - (token[0] in "]}")
+def _leaves(text: str, key: str, position: int) -> _Scanned:
+    """The strings in a list or object, of JSON or Python, that stands under a secret key."""
+    depth, inner, found = 0, "", []
+    while token := _JSON_TOKEN.match(text, position):
+        position = token.end()
+        if bracket := token["bracket"]:
+            depth += 1 if bracket in "[{" else -1
+        elif token["text"] and not token["key"] and governing(key, inner):
+            found.append(Found(*token.span("text"), (_unescaped(token["text"], 1),)))
+        inner = token["text"] if token["key"] else ""
         if depth == 0:
-            return
-        if token[1] and not token[2]:
-            yield Found(*token.span(1), (_unescaped(token[1], 1),))
-
-
-def passwords_in_prose(text: str) -> Iterator[str]:
-    """What a tester wrote after "password" or "密码", unless it is just the sentence going on."""
-    for match in _IN_PROSE.finditer(text):
-        if (bare := match["bare"]) is None:
-            value = next(group for group in match.groups() if group)
-        else:
-            value = bare.rstrip(".,;:)|*\"'`")
-            if value.lower().rstrip("!?") in _ORDINARY or not any(map(str.isalnum, value)):
-                continue
-            if (value.isdigit() and len(value) < 3) or value.startswith("("):
-                continue
-        if "${" not in value and "[secret:" not in value:
-            yield value
+            break
+    return position, found

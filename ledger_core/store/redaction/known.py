@@ -1,88 +1,16 @@
-"""Finding known secrets in text, raw or encoded, in a time that does not grow with their number."""
+"""Finding known secrets in text, in a time that does not grow with their number."""
 
-import re
 import sys
-from base64 import b64encode
-from collections.abc import Iterator
-from functools import cached_property
-from html.entities import codepoint2name
 from typing import Final, Literal
 
-# A shorter secret matches only as a whole token, so that "test" spares "latest".
-LONG: Final = 8
+from ledger_core.store.redaction.forms import Form, forms_of, utf8
 
-_PLAIN_RUN: Final = re.compile(rb"[A-Za-z0-9]+")
-_TOKEN_START: Final = re.compile(
-    r"(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4})"
-)
-_TOKEN_END: Final = re.compile("(?![A-Za-z0-9])")
 _CASTS: Final[dict[int, Literal["Q", "I", "H", "B"]]] = {8: "Q", 4: "I", 2: "H", 1: "B"}
-_SHORT_ESCAPES: Final = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
-_ALIASES: Final = {" ": r"|\+", "'": "|&apos;"}
+# Up to this many forms, looking for each is quicker than using the index.
+_FEW: Final = 12
+_WINDOW: Final = 4096
 
-
-def utf8(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def _any_spelling(character: str) -> str:
-    """A pattern for one character as URLs, JSON, Python or HTML may write it, even twice over."""
-    if character.isascii() and character.isalnum():
-        return character
-    code, units = ord(character), character.encode("utf-16-be", "surrogatepass").hex(" ", 2)
-    spellings = [
-        "".join(f"%(?:25)*{byte:02x}" for byte in utf8(character)),
-        "".join(rf"\\{{1,8}}u{unit}" for unit in units.split()),
-        "".join(rf"\\{{1,8}}x{byte:02x}" for byte in utf8(character)),
-        f"&(?:amp;)?(?:#0*{code}|#x0*{code:x}|{codepoint2name.get(code, '#')});",
-        rf"\\{{1,8}}{re.escape(_SHORT_ESCAPES.get(character, character))}",
-    ]
-    return f"(?:(?i:{'|'.join(spellings)})|{re.escape(character)}{_ALIASES.get(character, '')})"
-
-
-class _Form:
-    """A secret, or one base64 form of it. Encoders leave its letters and digits as they are."""
-
-    def __init__(self, secret: str, text: str, *, whole_token: bool) -> None:
-        self.secret, self.text, self.whole_token = secret, text, whole_token
-        self.runs: list[bytes] = _PLAIN_RUN.findall(utf8(text))
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return re.compile("".join(map(_any_spelling, self.text)))
-
-    def spans(self, text: str) -> Iterator[tuple[int, int]]:
-        for start, end in self._occurrences(text):
-            if not self.whole_token or (
-                (not self.text[0].isalnum() or _TOKEN_START.match(text, start))
-                and (not self.text[-1].isalnum() or _TOKEN_END.match(text, end))
-            ):
-                yield start, end
-
-    def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
-        plain = self.text.isascii() and self.text.isalnum()
-        if not plain and any(map(text.__contains__, "%\\&+")):
-            yield from (match.span() for match in self._pattern.finditer(text))
-            return
-        # Compiling a pattern for each session token would cost more than all the rest.
-        start = text.find(self.text)
-        while start >= 0:
-            yield start, start + len(self.text)
-            start = text.find(self.text, start + 1)
-
-
-def _forms(secret: str) -> Iterator[_Form]:
-    yield _Form(secret, secret, whole_token=len(secret) < LONG)
-    data = utf8(secret)
-    encoded = {b64encode(data).decode().rstrip("="): len(secret) < LONG}
-    for shift in range(3):
-        # Inside longer base64, these are the characters that depend on the secret alone.
-        core = b64encode(bytes(shift) + data)[(shift * 8 + 5) // 6 : (shift + len(data)) * 8 // 6]
-        if len(core) >= LONG:
-            encoded[core.decode()] = False
-    for text, whole_token in encoded.items():
-        for spelling in {text, text.replace("+", "-").replace("/", "_")}:
-            yield _Form(secret, spelling, whole_token=whole_token)
+Span = tuple[int, int, str]
 
 
 class KnownSecrets:
@@ -94,46 +22,72 @@ class KnownSecrets:
 
     def __init__(self) -> None:
         self.all: set[str] = set()
-        self._by_word: dict[int, dict[int, list[_Form]]] = {}
-        self._without_letters: list[_Form] = []
+        self._unindexed: list[Form] = []
+        self._by_word: dict[int, dict[int, tuple[Form, ...]]] = {}
 
-    def add(self, secret: str) -> None:
-        if secret in self.all:
+    def add(self, text: str, secret: str) -> None:
+        """Look for `text`, which is `secret` or a part of it."""
+        if text in self.all:
             return
-        self.all.add(secret)
-        for form in _forms(secret):
-            if not form.runs:
-                self._without_letters.append(form)
-                continue
-            width, words = min(_windows(form.runs), key=self._crowding)
-            table = self._by_word.setdefault(width, {})
-            for word in words:
-                table.setdefault(word, []).append(form)
+        self.all.add(text)
+        self._unindexed += forms_of(text, secret)
+        if self._by_word or len(self._unindexed) > _FEW:
+            for form in self._unindexed:
+                if form.runs:
+                    self._index(form)
+            self._unindexed = [form for form in self._unindexed if not form.runs]
 
-    def _crowding(self, window: tuple[int, set[int]]) -> tuple[int, int]:
-        """Secrets often share a part, so index each by its rarest. Narrow words match too much."""
-        width, words = window
-        table = self._by_word.get(width, {})
-        return max(len(table.get(word, ())) for word in words) + 64 // width**2, -width
+    def _index(self, form: Form) -> None:
+        """Secrets often share a part, so each is indexed by a stretch that few others have."""
+        choices: list[tuple[int, int, set[int]]] = []
+        for run in form.runs:
+            width = next(width for width in _CASTS if 2 * width - 1 <= len(run))
+            table = self._by_word.get(width, {})
+            last = len(run) - (2 * width - 1)
+            for first in (last, 0, last // 2):
+                starts = range(first, first + width)
+                words = {int.from_bytes(run[at : at + width], sys.byteorder) for at in starts}
+                if not choices and table.keys().isdisjoint(words):
+                    return self._enter(form, width, words)
+                # Narrow words match much that is no secret.
+                crowd = max(len(table.get(word, ())) for word in words) + 64 // width**2
+                choices.append((crowd, width, words))
+        return self._enter(form, *min(choices, key=lambda choice: choice[0])[1:])
 
-    def candidates(self, data: bytes) -> list[_Form]:
-        """The forms that may occur in the text, or in JSON that holds it, whose UTF-8 is `data`."""
-        found = set(self._without_letters)
+    def _enter(self, form: Form, width: int, words: set[int]) -> None:
+        table, alone = self._by_word.setdefault(width, {}), (form,)
+        for word in words:
+            table[word] = table.get(word, ()) + alone
+
+    def _indexed_in(self, data: bytes) -> set[Form]:
+        found: set[Form] = set()
         for width, table in self._by_word.items():
             words = memoryview(data)[: len(data) - len(data) % width].cast(_CASTS[width])
             for word in table.keys() & words:
                 found.update(table[word])
-        return [form for form in found if all(map(data.__contains__, form.runs))]
+        return found
 
-    def spans(self, text: str) -> list[tuple[int, int, str]]:
+    def may_be_in(self, data: bytes) -> bool:
+        """A quick test of UTF-8: of a text, or of JSON that holds it."""
+        for form in self._unindexed:
+            if form.may_be_in(data):
+                return True
+        suspects = self._indexed_in(data) if self._by_word else ()
+        # Trying each suspect against a long text would be quadratic. `spans` is not.
+        return bool(suspects) and (
+            len(data) > _WINDOW or any(form.may_be_in(data) for form in suspects)
+        )
+
+    def spans(self, text: str) -> list[Span]:
         """Where each secret stands in `text`."""
-        forms = self.candidates(utf8(text)) if self.all else ()
-        return [(start, end, form.secret) for form in forms for start, end in form.spans(text)]
-
-
-def _windows(runs: list[bytes]) -> Iterator[tuple[int, set[int]]]:
-    for run in sorted(runs, key=len)[-4:]:
-        width = next(width for width in _CASTS if 2 * width - 1 <= len(run))
-        for first in {0, len(run) - (2 * width - 1)}:
-            starts = range(first, first + width)
-            yield width, {int.from_bytes(run[at : at + width], sys.byteorder) for at in starts}
+        if not (self.all and self.may_be_in(utf8(text))):
+            return []
+        spans = [span for form in self._unindexed for span in form.spans(text, 0, len(text))]
+        searched: dict[Form, int] = {}
+        for start in range(0, len(text), _WINDOW):
+            stop = start + _WINDOW + 2 * max(_CASTS)
+            for form in self._indexed_in(utf8(text[start:stop])):
+                if searched.get(form, 0) < stop:
+                    searched[form] = stop + form.reach
+                    spans += form.spans(text, max(0, start - form.reach), stop + 2 * form.reach)
+        return spans

@@ -2,42 +2,46 @@
 
 import re
 import threading
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Final
 
-from ledger_core.model.markers import MARKER, marker
+from ledger_core.model.markers import MARKER
 from ledger_core.model.values import TAG, Value, encode, exact, parse_json, restored, shown
-from ledger_core.store.redaction import credentials
-from ledger_core.store.redaction.credentials import has_cue, is_secret_key
-from ledger_core.store.redaction.known import LONG, KnownSecrets, utf8
+from ledger_core.store.redaction import prose
+from ledger_core.store.redaction.credentials import Found, credentials_in, parts_of
+from ledger_core.store.redaction.forms import LONG, Form, utf8
+from ledger_core.store.redaction.keys import governing, has_cue, is_secret_key
+from ledger_core.store.redaction.known import KnownSecrets, Span
+from ledger_core.store.redaction.naming import Markers
 
 _NAMES: Final = rf"{MARKER.pattern}|\$\{{(?:secret|seen):[^{{}}]+\}}"
 # What stands for a value and is none. In a template, parameters do too.
 _STAND_IN: Final = {False: re.compile(_NAMES), True: re.compile(rf"{_NAMES}|\$\{{[^{{}}]+\}}")}
 _AROUND_STAND_INS: Final = re.compile(r"(?i)(?:bearer |basic |token |\w+=)?")
+# Any less of a secret would be some ordinary word or number.
+_SHORTEST_PART: Final = 3
+_NOT_JSON: Final = object()
 
 
 class Redactor:
-    """Markers are names or counters, so they tell a dictionary attack nothing."""
+    """Any thread may use it."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._known = KnownSecrets()
+        self._markers = Markers()
         self._declared: dict[str, str] = {}
-        self._markers: dict[str, str] = {}
-        self._spellings: dict[str, int] = {}
-        self._nameless = 0
+        self._names: dict[str, str] = {}
 
     def declare(self, name: str, secret: str) -> str:
         """Mask `secret` everywhere. Returns its name: `name`, with a number if that is taken."""
         with self._lock:
-            if self._declared.get(name, secret) != secret:
-                known_as = MARKER.fullmatch(self._markers.get(secret, ""))
-                if known_as and known_as[1] in self._declared:
-                    return known_as[1]
-                return self.declare(f"{name}_{len(self._declared) + 1}", secret)
-            self._declared[name] = secret
-            self._markers.setdefault(secret, marker(name))
+            if self._declared.setdefault(name, secret) != secret:
+                numbered = f"{name}_{len(self._declared) + 1}"
+                return self._names.get(secret) or self.declare(numbered, secret)
+            self._names.setdefault(secret, name)
+            self._markers.name(secret, name)
             self.learn(secret)
             return name
 
@@ -49,33 +53,53 @@ class Redactor:
         if not secret.strip():
             return
         with self._lock:
-            # Stored text is split at lone surrogates, and pasted secrets gain or lose a newline.
-            for piece in {secret, secret.strip(), *re.split("[\ud800-\udfff]", secret)} - {""}:
-                self._known.add(piece)
+            # Pasted secrets gain or lose a newline, and stored text is split at lone surrogates.
+            parts = [part for part in re.split("[\ud800-\udfff]", secret) if len(part) >= LONG]
+            for text in (secret, secret.strip(), *parts):
+                self._known.add(text, secret)
 
     def learn_from_prose(self, text: str) -> None:
         """Declare each password that is written out in a tester's sentence."""
-        for password in credentials.passwords_in_prose(text):
+        for password in prose.passwords_in(text):
             self.declare("PASSWORD", password)
 
     def revealed(self) -> dict[str, str]:
         """What each marker stands for."""
         with self._lock:
-            return {marker: text for text, marker in self._markers.items()}
+            return dict(self._markers.texts)
 
     def may_change(self, data: bytes) -> bool:
         """A quick test of encoded JSON or text. False means that masking would leave it alone."""
+        if has_cue(data):
+            return True
+        if not self._known.all:
+            return False
         with self._lock:
-            return has_cue(data) or bool(self._known.all and self._known.candidates(data))
+            return self._known.may_be_in(data)
 
-    def text(self, text: str, *, template: bool = False) -> str:
-        """A sentence, masked and safe to encode."""
-        masked: str = self.mask(text, template=template)
+    def text(self, text: str, *, template: bool = False, beside: Value = None) -> str:
+        """A sentence, masked and safe to encode.
+
+        Secrets too short to be learned are masked too, if the masked value `beside` hides them.
+        """
+        with self._lock:
+            masked: str = self.mask(text, template=template)
+            if beside is not None:
+                masked = self._replaced(masked, self._echoes(masked, beside), (), template)
         return masked.encode(errors="backslashreplace").decode()
+
+    def _echoes(self, text: str, beside: Value) -> list[Span]:
+        hidden = {self._markers.texts.get(it[0], "") for it in MARKER.finditer(shown(beside))}
+        return [
+            span
+            for secret in hidden
+            if _SHORTEST_PART <= len(secret) < LONG
+            for span in Form(secret, secret, whole_token=True).spans(text, 0, len(text))
+        ]
 
     def mask(self, value: Value, key: str = "", *, template: bool = False) -> Value:
         """An exact value, masked as if it stood under `key`. A `template` keeps its `${names}`."""
-        under = key if is_secret_key(key) else ""
+        under = governing("", key)
         with self._lock:
             known = len(self._known.all)
             masked = self._value(value, under, template, 0)
@@ -93,90 +117,103 @@ class Redactor:
             digits = str(value)
             if under and is_secret_key(under, for_text=False):
                 return self._hidden(digits)
-            return self._marker(digits) if digits in self._known.all else value
-        depth += 1
-        if type(value) is list:
-            return [self._value(item, under, template, depth) for item in value]
-        if type(value) is not dict:
+            return self._markers.of(digits) if digits in self._known.all else value
+        if type(value) not in (list, dict):
             return value
-        if TAG in value:
+        if type(value) is dict and TAG in value:
             return self._tagged(value, under, depth)
         if not under and not self.may_change(encode(value)):
             return value
+        if type(value) is list:
+            return [self._item(item, under, template, depth + 1) for item in value]
         return {
-            self._text(key, template, depth): self._value(
-                item, key if is_secret_key(key) else under, template, depth
-            )
-            for key, item in value.items()
+            self._text(key, template, depth): self._entry(value, key, under, template, depth + 1)
+            for key in value
         }
 
+    def _item(self, item: Value, under: str, template: bool, depth: int) -> Value:
+        match item:
+            # Headers and forms also come as lists of pairs.
+            case [str(name), str(value)] if not under and is_secret_key(name):
+                return [
+                    self._text(name, template, depth),
+                    self._value(value, name, template, depth),
+                ]
+        return self._value(item, under, template, depth)
+
+    def _entry(self, entries: Value, key: str, under: str, template: bool, depth: int) -> Value:
+        item = entries[key]
+        if key == "auth" and type(item) is list and len(item) == 2:
+            user = self._value(item[0], under, template, depth)
+            return [user, self._value(item[1], "password", template, depth)]
+        if key == "value" and type(name := entries.get("name", entries.get("key"))) is str:
+            under = name if is_secret_key(name) else under
+        return self._value(item, governing(under, key), template, depth)
+
     def _tagged(self, value: Value, under: str, depth: int) -> Value:
+        real = restored(value)
+        text = real.decode(errors="surrogateescape") if type(real) is bytes else str(real)
         if under:
-            real = restored(value)
-            text = real.decode(errors="surrogateescape") if type(real) is bytes else str(real)
             return self._hidden(text)
-        if "parts" not in value:
+        if "parts" not in value or (masked := self._text(text, False, depth)) == text:
             return value
-        parts = [self._text(p, False, depth) if type(p) is str else p for p in value["parts"]]
-        return value | {"parts": parts}
+        return exact(masked.encode(errors="surrogateescape") if type(real) is bytes else masked)
 
     def _whole(self, value: str, under: str, template: bool, depth: int) -> str:
         masked = self._text(value, template, depth)
         rest, stand_ins = _STAND_IN[template].subn("", masked)
         if stand_ins and _AROUND_STAND_INS.fullmatch(rest):
             return masked
-        for part in credentials.parts_of(under, value):
-            self._learn_if_long(part)
+        self._learn_the_long(parts_of(under, value))
         return self._hidden(value)
 
     def _hidden(self, secret: str) -> str:
-        self._learn_if_long(secret)
-        return self._marker(secret)
+        self._learn_the_long([secret])
+        return self._markers.of(secret)
 
-    def _learn_if_long(self, secret: str) -> None:
-        if len(secret) >= LONG:
-            self.learn(secret)
+    def _learn_the_long(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            if len(secret) >= LONG and secret not in self._known.all:
+                self.learn(secret)
 
     def _text(self, text: str, template: bool, depth: int) -> str:
-        cued = has_cue(utf8(text))
-        if cued and text.lstrip().startswith(("{", "[", '"')):
-            text = self._nested_json(text, template, depth)
-        found = list(credentials.credentials_in(text)) if cued else []
-        spans = self._known.spans(text)
+        if not has_cue(utf8(text)):
+            return self._replaced(text, self._known.spans(text), (), template)
+        nested = _json_in(text, depth)
+        wanted = nested if nested is _NOT_JSON else self._value(nested, "", template, depth + 1)
+        masked = self._replaced(text, self._known.spans(text), credentials_in(text), template)
+        # JSON keeps its layout if masking the text in place gives the same value.
+        if wanted == nested or _json_in(masked, depth) == wanted:
+            return masked
+        text = shown(wanted)
+        return self._replaced(text, self._known.spans(text), credentials_in(text), template)
+
+    def _replaced(
+        self, text: str, spans: list[Span], credentials: Iterable[Found], template: bool
+    ) -> str:
+        found = list(credentials)
         if not found and not spans:
             return text
-        hidden = bytearray(len(text))
+        kept = bytearray(len(text))
         for match in _STAND_IN[template].finditer(text):
-            hidden[match.start() : match.end()] = b"\1" * len(match[0])
+            kept[match.start() : match.end()] = b"\1" * len(match[0])
         for start, end, secrets in found:
-            # A stand-in's closing bracket is left out of a bare value, so test its start.
-            if not hidden[start] and not hidden[end - 1]:
-                for secret in secrets:
-                    self._learn_if_long(secret)
+            # A bare value stops before a stand-in's closing bracket, so test both of its ends.
+            if not kept[start] and not kept[end - 1]:
+                self._learn_the_long(secrets)
                 spans.append((start, end, secrets[0] if secrets else text[start:end]))
         pieces, position = [], 0
         for start, end, secret in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
-            if end > position and hidden.find(0, start, end) >= 0:
-                pieces += [text[position:start], self._marker(text[start:end], secret)]
+            if end > position and kept.find(0, start, end) >= 0:
+                pieces += [text[position:start], self._markers.of(text[start:end], secret)]
                 position = end
         return "".join([*pieces, text[position:]])
 
-    def _nested_json(self, text: str, template: bool, depth: int) -> str:
-        try:
-            nested = exact(parse_json(text), depth + 1)
-        except ValueError:
-            return text
-        masked = self._value(nested, "", template, depth + 1)
-        return text if masked == nested else shown(masked)
 
-    def _marker(self, written: str, secret: str | None = None) -> str:
-        """The marker for `written`, which is `secret` itself or an encoded form of it."""
-        if written not in self._markers:
-            base = MARKER.fullmatch(self._marker(secret)) if secret and secret != written else None
-            if base:
-                self._spellings[base[1]] = self._spellings.get(base[1], 0) + 1
-                self._markers[written] = marker(base[1], self._spellings[base[1]])
-            else:
-                self._nameless += 1
-                self._markers[written] = marker(str(self._nameless))
-        return self._markers[written]
+def _json_in(text: str, depth: int) -> Value:
+    if not text.lstrip().startswith(("{", "[", '"')):
+        return _NOT_JSON
+    try:
+        return exact(parse_json(text), depth + 1)
+    except ValueError:
+        return _NOT_JSON

@@ -1,0 +1,56 @@
+"""Which keys hold secrets, and the quick test for whether some bytes mention one at all."""
+
+import re
+from functools import lru_cache
+from typing import Final
+
+CHINESE: Final = "密码|口令|令牌|密钥"
+_WORDS: Final = (
+    r"passw(?:or)?ds?|passphrase|passcode|pwd|authorization|cookies?|token|secrets?|credentials?"
+    r"|jwt|(?:api|private|access|secret)[ _.-]?keys?|j?session[ _.-]?id"
+)
+_PREFIXES: Final = "access|refresh|auth|api|id|csrf|xsrf|session|client|new|old|user|db"
+_KEY: Final = re.compile(rf"(?<![a-z])(?:{_PREFIXES})?(?:{_WORDS})(?![a-z])|{CHINESE}")
+# These also name counts ("total_tokens", "pass": 12), so only text under them is secret.
+_TEXT_KEY: Final = re.compile(r"(?<![a-z])(?:tokens|pass)$")
+# "token_type" and "password policy" tell about a secret, and hold none.
+_ABOUT: Final = re.compile(
+    r"(?:[ _.-](?:type|count|length|limit|usage|policy|endpoint|expiry|expires(?:[ _-]in)?|at|ttl"
+    r"|status|error|label|page|banner|response)|错误|提示|长度|类型)$"
+)
+_HUMP: Final = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+COOKIE_ATTRIBUTES: Final = ("expires", "domain", "path", "max-age", "samesite")
+
+# Each is part of a secret key or a scheme, cut so as to begin with a rare letter where it can:
+# the search stops at every letter that begins one. A check's own status is no cue.
+_CUES: Final = re.compile(
+    (
+        r'pass(?:w|phrase|code|[^a-z"]|"(?<!"status":"pass")|$)|pwd|kie(?<=cookie)|ken(?<=token)'
+        r'|key(?<=[iest_. -]key)|uthorization|uth\\*"|cret|credential|wt(?<=jwt)|ssion.?id'
+        rf"|bearer|basic|{CHINESE}|u5bc6\\+u|u53e3\\+u4ee4|u4ee4\\+u724c"
+    ).encode()
+)
+_USER_INFO: Final = re.compile(rb":\\*/\\*/[^/@\s]*+@")
+
+
+@lru_cache(maxsize=4096)
+def is_secret_key(key: str, *, for_text: bool = True) -> bool:
+    """Whether values under `key` are secret: `accessToken` is such a key, `tokenizer` is not."""
+    words = _HUMP.sub(" ", key).lower()
+    named = _KEY.search(words) or (for_text and _TEXT_KEY.search(words))
+    return bool(named) and not _ABOUT.search(words)
+
+
+def governing(outer: str, key: str) -> str:
+    """The secret key that governs what is under `key`, given the one outside it. "" is none."""
+    if is_secret_key(key):
+        return key
+    describes = outer and "cookie" in outer.lower() and key.lower() in (*COOKIE_ATTRIBUTES, "name")
+    return "" if describes else outer
+
+
+def has_cue(data: bytes) -> bool:
+    """False means that the UTF-8 holds no secret key and no credential of a known shape."""
+    return _CUES.search(data.lower()) is not None or (
+        b"@" in data and _USER_INFO.search(data) is not None
+    )
