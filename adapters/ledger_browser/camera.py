@@ -12,7 +12,7 @@ from ledger_browser.video import Video
 from ledger_browser.view import View
 from ledger_core.drivers import Recording
 
-_FRAME_SECONDS: Final = 0.1
+_FRAME_SECONDS: Final = 1 / 15
 _ASK_SECONDS: Final = 0.5
 _SWITCH_SECONDS: Final = 2
 _QUALITY: Final = 70
@@ -26,6 +26,7 @@ class Camera:
         self._newest: bytes | None = None
         self._shown: bytes | None = None
         self._stopping = asyncio.Event()
+        view.context.on("close", lambda _: self._stopping.set())
         self._task = asyncio.create_task(self._run()) if self._video or self._preview else None
 
     async def stop(self) -> Recording | None:

@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import Final, Literal
 
 import anyio
-from attrs import evolve, frozen
+from attrs import frozen
 
 from ledger_browser.driver import require_playwright
 from ledger_browser.options import BrowserOptions
@@ -30,8 +30,7 @@ async def examine(options: BrowserOptions, seconds: float = SECONDS) -> list[Dia
         browser = Diagnosis("browser", None, "A remote browser is used in its place.")
         remote = await _diagnose("remote", lambda: _connect(options), seconds)
     else:
-        hidden = evolve(options, headed=False)
-        browser = await _diagnose("browser", lambda: _connect(hidden), seconds)
+        browser = await _diagnose("browser", lambda: _connect(options), seconds)
         remote = Diagnosis("remote", None, "Neither browser.server nor browser.cdp is set.")
     return [browser, await _diagnose("encoder", _encode, seconds), remote]
 

@@ -1,5 +1,6 @@
 """The driver: one browser for a run, and a clean context in it for each instance."""
 
+import asyncio
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -42,3 +43,7 @@ class BrowserDriver:
 def require_playwright() -> None:
     if find_spec("playwright") is None:
         raise Blocked(str(MissingExtra("browser")))
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        raise Blocked("Playwright does not run on trio. Use anyio's asyncio backend.") from None

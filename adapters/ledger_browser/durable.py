@@ -28,19 +28,20 @@ class Durables:
     snapshot: Snapshot
     candidates: Candidates
 
-    async def of(self, on: Locator) -> Locator:
+    async def of(self, on: Locator, is_anchor: bool = False) -> Locator:
+        """An anchor is never located by its whole text, which changes with what is in it."""
         if on.ref is not None:
-            return await self._of_ref(on.ref)
-        within = await self.of(on.within) if on.within else None
-        return replace(on, within=within, frame=await self.of(on.frame) if on.frame else None)
+            return await self._of_ref(on.ref, is_anchor)
+        within, frame = [it and await self.of(it, is_anchor=True) for it in (on.within, on.frame)]
+        return replace(on, within=within, frame=frame)
 
-    async def _of_ref(self, ref: str) -> Locator:
+    async def _of_ref(self, ref: str, is_anchor: bool) -> Locator:
         found = await self.finder.find(Locator(ref=ref))
         handles = await found.query.element_handles()
         if not handles:
             raise Invalid(f"The element with ref {ref} is gone. Look at the page again.")
         frame = await self._frame_around(ref)
-        chain = await self._ancestry(ref, handles[0])
+        chain = await self._ancestry(ref, handles[0], is_anchor)
         # An anchor is often shared by many candidates, and is tried once.
         single: dict[Locator, bool] = {}
         for _, own, anchor in sorted(self._pairs(chain), key=lambda pair: pair[0]):
@@ -74,11 +75,12 @@ class Durables:
     async def _frame_around(self, ref: str) -> Locator | None:
         for outer in self._around(ref):
             if self.snapshot.nodes[outer].role == "iframe":
-                return await self._of_ref(outer)
+                return await self._of_ref(outer, is_anchor=True)
         return None
 
-    async def _ancestry(self, ref: str, element: ElementHandle) -> list[Facts]:
-        told = await element.evaluate(script("ancestry"), self.candidates.test_id_attribute)
+    async def _ancestry(self, ref: str, element: ElementHandle, is_anchor: bool) -> list[Facts]:
+        asked = {"testIdAttribute": self.candidates.test_id_attribute, "isAnchor": is_anchor}
+        told = await element.evaluate(script("ancestry"), asked)
         chain = msgspec.convert(told, list[Facts])
         if not chain:
             raise Invalid(f"Ref {ref} is the whole document. Point at an element in it.")

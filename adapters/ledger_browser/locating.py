@@ -49,6 +49,8 @@ class Match(msgspec.Struct):
     label: str
     shown: bool
     enabled: bool
+    # Whether it is, or lies in, something that is made to be clicked.
+    control: bool
     readonly: bool
     password: bool
     # What an iframe is to load.
@@ -84,6 +86,12 @@ class Found:
     query: Query
     look: Look
     partial: bool
+    anchors_whole: bool
+
+    @property
+    def whole(self) -> bool:
+        """Whether it is shown, and it and its anchors were found by whole matches."""
+        return self.look.shown and self.anchors_whole and not self.partial
 
     def one(self) -> Match:
         look, what = self.look, target(self.on)
@@ -112,6 +120,8 @@ class Finder:
     origins: Origins
     # Those of the newest snapshot.
     refs: Container[str]
+    # An action's target is not found by half a word: "Follow" must not click "Following".
+    acting: bool = False
 
     async def document(self) -> Look:
         """The page itself. One that holds no site is refused: everything is absent from it."""
@@ -119,11 +129,12 @@ class Finder:
 
     async def find(self, on: Locator, **asked: str | ElementHandle | None) -> Found:
         """Look once. `asked` goes to probe.js: `get`, `attribute`, and the element `same`."""
-        root, source = await self._root(on)
+        root, anchor = await self._root(on)
+        source = anchor.one().source if anchor and not on.within else None
         tried = []
         for partial, query in enumerate(self._queries(on, root)):
             look = await self._look(query, on, asked, source)
-            tried.append(Found(on, query, look, bool(partial)))
+            tried.append(Found(on, query, look, bool(partial), anchor is None or anchor.whole))
             if look.shown:
                 return tried[-1]
         if tried[-1].look.parsing:
@@ -133,13 +144,14 @@ class Finder:
             await self._root(on)
         return next((found for found in tried if found.look.listed), tried[-1])
 
-    async def _root(self, on: Locator) -> tuple[Page | FrameLocator | Query, str | None]:
-        """Where to search, and if that is an iframe, what it is to load."""
+    async def _root(self, on: Locator) -> tuple[Page | FrameLocator | Query, Found | None]:
+        """Where to search, and the anchor that gave it."""
         if on.within:
             within = on.within
             if on.frame and not within.frame:
                 within = msgspec.structs.replace(within, frame=on.frame)
-            return (await self.find(within)).element(), None
+            found = await self.find(within)
+            return found.element(), found
         if on.frame:
             found = await self.find(on.frame)
             frame = found.one()
@@ -147,7 +159,7 @@ class Finder:
                 raise Invalid(f"`frame` must be an iframe, and {target(on.frame)} is {frame}.")
             if not frame.shown:
                 raise Missing(f"The frame of {target(on.frame)} is hidden.")
-            return found.element().content_frame, frame.source
+            return found.element().content_frame, found
         return self.page, None
 
     async def _look(
@@ -190,20 +202,23 @@ class Finder:
             yield self._query(on, root, whole=False)
 
     def _query(self, on: Locator, root: Page | FrameLocator | Query, whole: bool) -> Query:
+        def pattern(text: str) -> re.Pattern[str]:
+            return _pattern(text, whole, self.acting)
+
         def worded(page_or_root: Page | FrameLocator | Query) -> Iterator[Query]:
             if on.role is not None:
-                name = None if on.name is None else _pattern(on.name, whole)
+                name = None if on.name is None else pattern(on.name)
                 yield page_or_root.get_by_role(cast(Any, on.role), name=name)
             if on.label is not None:
-                yield page_or_root.get_by_label(_pattern(on.label, whole))
+                yield page_or_root.get_by_label(pattern(on.label))
             if on.placeholder is not None:
-                yield page_or_root.get_by_placeholder(_pattern(on.placeholder, whole))
+                yield page_or_root.get_by_placeholder(pattern(on.placeholder))
             if on.test_id is not None:
                 yield page_or_root.get_by_test_id(on.test_id)
             if on.css is not None:
                 yield page_or_root.locator(f"css={on.css}")
 
-        text = None if on.text is None else _pattern(on.text, whole)
+        text = None if on.text is None else pattern(on.text)
         first = next(worded(root), None)
         if first is None:
             if text is None:
@@ -220,7 +235,7 @@ def has_ref(on: Locator | None) -> bool:
     return on is not None and (on.ref is not None or has_ref(on.within) or has_ref(on.frame))
 
 
-def _pattern(text: str, whole: bool) -> re.Pattern[str]:
+def _pattern(text: str, whole: bool, whole_words: bool) -> re.Pattern[str]:
     """Case and spacing are ignored. A part starts where a word does and splits no number, so
     "valid" is not in "invalid", nor "Order 1" in "Order 12"."""
     words = text.split()
@@ -230,6 +245,7 @@ def _pattern(text: str, whole: bool) -> re.Pattern[str]:
     before = rf"(?<![{_LETTER}])" if re.match(f"[{_LETTER}]", words[0]) else ""
     before += r"(?<!\d)(?<!\d[.,])" if words[0][0].isdigit() else ""
     after = r"(?![.,]?\d)" if words[-1][-1].isdigit() else ""
+    after += rf"(?![{_LETTER}])" if whole_words and re.match(f"[{_LETTER}]", words[-1][-1]) else ""
     return re.compile(before + body + after, re.I)
 
 

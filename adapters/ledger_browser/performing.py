@@ -132,6 +132,7 @@ async def _arrive(view: View, action: Action, deadline: float) -> None:
     """Wait for the tab or the document that the action led to. A slow image fails nothing."""
     with anyio.move_on_after(deadline - monotonic()), suppress(Error, ActionFailed):
         await view.tabs.arrived(deadline - monotonic())
+        await view.tabs.devtools()
         loaded = action.do in _NAVIGATIONS
         await view.tabs.active().wait_for_load_state("load" if loaded else "domcontentloaded")
     if view.tabs.current is None and action.do not in ("wait", "dialog"):

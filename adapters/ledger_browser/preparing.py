@@ -129,10 +129,11 @@ async def _wait_for_target(view: View, action: Action, on: Locator) -> tuple[Fou
     while True:
         try:
             with view.looking():
-                found = await view.finder().find(on, get="options" * (action.do == "select"))
+                get = "options" if action.do == "select" else None
+                found = await view.finder(acting=True).find(on, get=get)
             aim = _aim(action, found)
             # The whole match may be on its way yet.
-            if settled or not found.partial:
+            if settled or (found.anchors_whole and not found.partial):
                 return found, aim
         except Invalid:
             raise
@@ -158,6 +159,9 @@ def _aim(action: Action, found: Found) -> Aim:
     match, what = found.one(), "T" + target(found.on)[1:]
     if match.tag in ("iframe", "frame"):
         raise Invalid(f"{what} is a frame. Name it as the `frame` of an element inside it.")
+    only_text = not (found.on.role or found.on.css or found.on.test_id or found.on.label)
+    if found.partial and only_text and found.on.text and not match.control:
+        raise Missing(f"Nothing matches {target(found.on)}, except words in other text: {match}.")
     # A file input is often hidden behind a styled button.
     if not match.shown and action.do != "upload":
         raise Missing(f"{what} is hidden.")

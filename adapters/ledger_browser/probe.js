@@ -14,6 +14,12 @@
     if (style.display === "contents" && fold(element.innerText ?? "")) return true;
     return style.overflow === "visible" && style.display !== "none" && children(element).some(hasBox);
   };
+  const collapsed = element => {
+    const outer = parent(element);
+    if (!outer || outer === document.body || /absolute|fixed/.test(getComputedStyle(element).position)) return false;
+    const flat = !(outer.clientHeight && outer.clientWidth) && getComputedStyle(outer);
+    return (flat && flat.overflow !== "visible" && !/^(inline|contents)$/.test(flat.display)) || collapsed(outer);
+  };
   const fading = element => !!element && (
     element.getAnimations().some(animation => animation.playState === "running") || fading(parent(element)));
   const sight = element => {
@@ -22,7 +28,7 @@
     let boxed = element;
     while (getComputedStyle(boxed).display === "contents" && parent(boxed)) boxed = parent(boxed);
     if (!boxed.checkVisibility() || getComputedStyle(element).visibility !== "visible") return HIDDEN;
-    if (!hasBox(element)) return EMPTY;
+    if (!hasBox(element) || collapsed(element)) return EMPTY;
     // A styled checkbox is often a transparent real one on top of its picture.
     const opaque = boxed.checkVisibility({ opacityProperty: true }) || isField(element);
     return opaque || fading(element) ? SEEN : TRANSPARENT;
@@ -96,6 +102,8 @@
       label: (text(element) || element.ariaLabel || element.labels?.[0]?.innerText || element.placeholder || "").slice(0, 1000),
       shown: sight >= TRANSPARENT,
       enabled: enabled(element),
+      control: !!element.closest("a, button, label, summary, input, option, [onclick], [tabindex]:not([tabindex='-1'])")
+        || getComputedStyle(element).cursor === "pointer",
       readonly: !!control(element).readOnly,
       password: isPassword(element),
       source: (element.localName === "iframe" && !element.srcdoc && element.src) || "",

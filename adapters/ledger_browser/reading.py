@@ -51,8 +51,10 @@ async def read(view: View, wanted: Read) -> Reading:
 async def durable(view: View, wanted: Read) -> Read:
     if wanted.on is None or not has_ref(wanted.on):
         return wanted
-    tested = None if wanted.get in _STATES else _texts((await read(view, wanted)).value)
-    if tested is not None and wanted.get != "attribute" and wanted.get != "value":
+    if wanted.get in _STATES and wanted.on.ref is not None:
+        return replace(wanted, on=await view.durable(wanted.on))
+    tested = _texts((await read(view, wanted)).value)
+    if wanted.get not in ("attribute", "value"):
         # The document's text may differ from the rendered one in case, spacing and hidden parts.
         tested += (await view.finder().find(wanted.on, get="sources")).look.value
     return replace(wanted, on=await view.durable(wanted.on, tested))

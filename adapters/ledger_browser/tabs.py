@@ -55,13 +55,15 @@ class Tabs:
     def answer_next_dialog(self, accept: bool, text: str | None) -> None:
         self._answer = accept, text
 
-    async def arrived(self, seconds: float) -> None:
-        """Wait for the tabs that pages have asked for, which appear only with their document."""
+    async def arrived(self, seconds: float) -> bool:
+        """Wait for the tabs that pages have asked for, which appear only with their document.
+        Returns whether there were any."""
+        expected = self._announced > 0
         with anyio.move_on_after(seconds):
             while self._announced and not self._fence.refusal and self.current:
                 await anyio.sleep(POLL_SECONDS)
         self._announced = 0
-        await self.devtools()
+        return expected
 
     def _opened(self, page: Page) -> None:
         self._one_less_to_come()

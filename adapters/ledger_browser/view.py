@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import Final
 
 from playwright.async_api import BrowserContext, Error, WebError
@@ -34,15 +35,19 @@ class View:
         context.on("request", self.fence.watch)
         context.on("weberror", self._page_error)
 
-    def finder(self) -> Finder:
-        return Finder(self.tabs.active(), self.scope.origins, self.snapshot.nodes)
+    def finder(self, *, acting: bool = False) -> Finder:
+        return Finder(self.tabs.active(), self.scope.origins, self.snapshot.nodes, acting)
 
     async def durable(self, on: Locator, tested: Sequence[str] | None = None) -> Locator:
         candidates = Candidates(self._options.test_id_attribute, tested)
         return await Durables(self.finder(), self.snapshot, candidates).of(on)
 
     async def settle(self, seconds: float) -> None:
+        deadline = monotonic() + seconds
         await self.traffic.settle(self.tabs.active, seconds)
+        # A page may open a tab long after the click, once a request of its own is answered.
+        if await self.tabs.arrived(deadline - monotonic()):
+            await self.traffic.settle(self.tabs.active, deadline - monotonic())
 
     @contextmanager
     def looking(self) -> Iterator[None]:

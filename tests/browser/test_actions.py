@@ -107,7 +107,8 @@ async def test_if_present_acts_on_what_is_there_and_skips_what_is_not(user, site
 async def test_what_cannot_be_done_is_refused_with_its_reason_and_leaves_no_trace(user, site):
     await user.goto(
         site.page(f"""{SAY}<button onclick=say(1)>Twin</button><button onclick=say(1)>Twin</button>
-        <button disabled>Pay</button><b hidden>Ghost</b><input id=fixed readonly>
+        <button disabled>Pay</button><b hidden>Ghost</b><p>Nothing to delete</p>
+        <button>Following</button><input id=fixed readonly>
         <select><option>Red</select><iframe></iframe>""")
     )
     with pytest.raises(NotDispatched, match=r'2 elements match .* nth 1: <button> "Twin"'):
@@ -131,6 +132,8 @@ async def test_what_cannot_be_done_is_refused_with_its_reason_and_leaves_no_trac
     user.hurry(0.1)
     for action, on, fields, reason in [
         ("click", button("Refund"), {}, 'Nothing matches the button "Refund"'),
+        ("click", button("Follow"), {}, "Nothing matches"),
+        ("click", {"text": "Delete"}, {}, "except words in other text"),
         ("click", button("Pay"), {}, "is disabled"),
         ("click", {"text": "Ghost"}, {}, "is hidden"),
         ("fill", {"css": "#fixed"}, {"value": "x"}, "is read-only"),
@@ -202,6 +205,22 @@ async def test_a_new_tab_becomes_active_and_closing_it_returns_to_the_one_before
     await user.do("click", button("Done"))
     await user.do("wait", button("Pop"))
     assert await user.read("title") == "Home"
+
+
+async def test_a_tab_that_opens_late_is_followed_and_a_download_opens_none(user, site):
+    receipt, slow = site.page("<title>Receipt</title>", delay=0.2), site.page(delay=0.2)
+    file = site.page(headers={"Content-Disposition": "attachment; filename=a.txt"})
+    await user.goto(
+        site.page(f"""<title>Home</title><a href={file} target=_blank>Export</a>
+        <button onclick="fetch('{slow}').then(() => window.open('{receipt}'))">Print</button>""")
+    )
+    user.hurry(600)
+
+    await user.do("click", {"text": "Export"})
+    await user.do("wait", {"text": "Print"})
+    await user.do("click", {"text": "Print"})
+
+    assert await user.read("title") == "Receipt"
 
 
 async def test_what_goes_into_a_password_field_is_secret_before_it_is_typed(user, site):

@@ -25,6 +25,8 @@ WAYS_OUT = {
     "link": "<a href={away}>Go</a>",
     "form": "<form method=post action={away}><button>Go</button></form>",
     "redirected form": "<form method=post action={hops}><button>Go</button></form>",
+    "download": "<a href={hops} download>Go</a>",
+    "refresh": "<a href={refresh}>Go</a>",
     "script": "<button onclick='location = `{away}`'>Go</button>",
     "new tab": "<a href={away} target=_blank>Go</a>",
     "redirected tab": "<a href={hops} target=_blank rel=noopener>Go</a>",
@@ -39,6 +41,7 @@ WAYS_OUT = {
 async def test_no_way_out_reaches_the_other_origin_and_the_next_action_works(user, site, elsewhere):
     away = elsewhere.page("Away")
     urls = {"away": away, "hops": site.redirect(site.redirect(away, 307), 307)}
+    urls["refresh"] = site.page(f"<meta http-equiv=refresh content='0;url={away}'>")
 
     for way, html in WAYS_OUT.items():
         await user.goto(site.page(html.format(**urls, inner=site.page("Inner"))))
@@ -56,9 +59,7 @@ async def test_no_way_out_reaches_the_other_origin_and_the_next_action_works(use
 async def test_other_sites_load_as_sub_resources_but_are_not_read_or_typed_in(
     user, site, elsewhere
 ):
-    widget = elsewhere.page(
-        "<p>Private</p><input><script>onload = () => document.querySelector('input').focus()</script>"
-    )
+    widget = elsewhere.page("<p>Private</p><input>")
     await user.goto(
         site.page(f"""<img src={elsewhere.page(at="/logo")}><input id=own>
         <iframe src={site.redirect(widget)}></iframe>""")

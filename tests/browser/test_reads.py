@@ -54,6 +54,7 @@ async def test_a_read_with_no_single_honest_answer_is_refused(user, site):
         await user.read("count", {"css": ".error"})
     await user.goto(
         site.page("""<h1>Shop</h1><h1 id=main>Cart</h1><p hidden>Saved</p><input value=x>
+        <div style=height:0;overflow:hidden><i>Folded away</i></div>
         <b style=opacity:0>Sent</b><iframe hidden srcdoc=Hi></iframe>""")
     )
 
@@ -63,6 +64,7 @@ async def test_a_read_with_no_single_honest_answer_is_refused(user, site):
         ("text", {"css": "h2"}, "Nothing matches"),
         ("text", {"css": "p"}, "is hidden"),
         ("text", {"css": "b"}, "is hidden"),
+        ("text", {"css": "i"}, "is hidden"),
         ("text", {"css": "input"}, "read its `value`"),
         ("checked", {"css": "input"}, "not a checkbox"),
         ("count", {"css": "li", "within": {"css": "ul"}}, 'Nothing matches .*"ul"'),

@@ -81,6 +81,16 @@ async def test_the_plainest_lasting_locator_is_chosen(user, site):
     assert links == {"css": "a", "within": top}
 
 
+async def test_a_list_is_not_located_by_the_items_that_are_counted(user, site):
+    lists = "<ul>{}</ul><ul><li>Other</ul>"
+    await user.goto(site.page(lists.format("<li>Mug<li>Cup")))
+    items = await durable(user, "count", {"css": "li", "within": await user.ref("- list ")})
+
+    await user.goto(site.page(lists.format("")))
+
+    assert await user.read("count", items) == 0
+
+
 async def test_a_vanished_control_is_not_replaced_by_one_with_a_longer_name(user, site):
     await user.goto(site.page("<button>Delete</button><button>Delete all</button>"))
     ref = await user.ref('"Delete"')

@@ -1,9 +1,10 @@
+import asyncio
 import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 
 import httpx
 import pytest
@@ -26,6 +27,27 @@ def started(*command, **pipes):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+@asynccontextmanager
+async def relay(port):
+    """A way to `port`, and a function that cuts every connection made so far."""
+    ends = []
+
+    async def pump(source, sink):
+        with suppress(OSError):
+            while data := await source.read(65536):
+                sink.write(data)
+        sink.close()
+
+    async def join(reader, writer):
+        with suppress(OSError), closing(writer):
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+            ends.extend([writer, far_writer])
+            await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
+
+    async with await asyncio.start_server(join, "127.0.0.1", 0) as server:
+        yield server.sockets[0].getsockname()[1], lambda: [end.close() for end in ends]
+
+
 async def obeys_the_rules(user, site, elsewhere):
     hop = site.redirect(elsewhere.page(at="/forbidden"))
     await user.goto(site.page(f"<a href={hop} target=_blank>Out</a>"))
@@ -45,7 +67,8 @@ async def test_a_browser_reached_over_cdp_keeps_running_with_its_own_tabs(
     ) as owner:
         announced = tmp_path / "DevToolsActivePort"
         await until(lambda: announced.exists() and "\n" in announced.read_text())
-        endpoint = f"http://127.0.0.1:{announced.read_text().split()[0]}"
+        port, path = announced.read_text().split()
+        endpoint = f"http://127.0.0.1:{port}"
         theirs = elsewhere.page("<title>Theirs</title>", at="/theirs")
 
         async with driving(cdp=endpoint) as driver:
@@ -58,7 +81,21 @@ async def test_a_browser_reached_over_cdp_keeps_running_with_its_own_tabs(
         tabs = httpx.get(f"{endpoint}/json", trust_env=False).json()
         assert {tab["url"] for tab in tabs if tab["type"] == "page"} == {"about:blank", theirs}
 
-        async with driving(cdp=endpoint) as driver:
+        async with (
+            relay(port) as (near, cut),
+            driving(cdp=f"ws://127.0.0.1:{near}{path}") as driver,
+        ):
+            user = await visitor(driver, site.url)
+            form = f"<form method=post action={site.hanging()}><button>Pay</button></form>"
+            await user.goto(site.page(form))
+            paying = asyncio.create_task(user.do("click", {"text": "Pay"}))
+            await until(site.posted)
+            cut()
+            with pytest.raises(OutcomeUnknown, match="lost"):
+                await paying
+            await user.session.close()
+            assert len(site.posted()) == 1
+
             user = await visitor(driver, site.url)
             os.killpg(owner.pid, signal.SIGKILL)
             with pytest.raises(OutcomeUnknown, match="may still be open"):
