@@ -3,6 +3,7 @@
 A trial is a module of this package with `def run(trial: Trial) -> Iterator[Row]`.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
@@ -43,3 +44,7 @@ class Row:
     @property
     def met(self) -> bool:
         return not self.misses and not self.skipped
+
+
+def tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in counts.most_common())

@@ -1,0 +1,33 @@
+"""Single-byte changes to every file that a sealed run's verdict rests on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+
+from ledger_audit import Subject
+from ledger_audit.changes import flipped
+from ledger_core import verify
+from trials.harness import Row, Trial, tally
+from trials.parts.workload import perform
+
+
+def run(trial: Trial) -> Iterator[Row]:
+    original = verify(perform(trial.scratch / "runs", 0), detail=True)
+    copy = Subject(original, trial.scratch)
+    assert verify(copy.path).integrity == "verified"
+    places = [(name, at) for name in copy.files for at in range((copy.path / name).stat().st_size)]
+    # Every byte is changed before any is changed again.
+    Random(0).shuffle(places)
+    ends, misses = Counter[str](), []
+    for seed in trial.seeds(100_000):
+        change = flipped(copy, *places[seed % len(places)], Random(seed).randint(1, 255))
+        ends[integrity := copy.verify(change).integrity] += 1
+        if integrity == "verified":
+            misses.append(f"seed {seed}: verified with {change.description}")
+    yield Row(
+        "Single-byte changes to a sealed run's ledger, checkpoints, results or evidence",
+        "0 verified",
+        f"{len(misses):,} of {ends.total():,} verified, over {len(places):,} bytes in "
+        f"{len(copy.files)} files ({tally(ends)})",
+        misses,
+    )

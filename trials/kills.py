@@ -1,0 +1,49 @@
+"""A real process, on the real disk, killed at a random moment."""
+
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+from typing import Final
+
+from trials.harness import CHECKOUT, Row, Trial, tally
+from trials.parts.workload import examine
+
+_CASES: Final = 5
+# "ready" and "started", 11 for each case, and the seal.
+_FACTS: Final = 3 + 11 * _CASES
+
+
+def kill_one(seed: int, root: Path) -> tuple[str, list[str]]:
+    random = Random(seed)
+    command = [sys.executable, "-m", "trials.parts.workload", str(root), str(seed), str(_CASES)]
+    with subprocess.Popen(
+        command, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as child:
+        assert child.stdout is not None
+        told = [child.stdout.readline() for _ in range(random.randint(1, _FACTS))]
+        time.sleep(random.random() / 1000)
+        child.kill()
+        told += child.stdout.readlines()
+    integrity, faults = examine(root, [fact.strip() for fact in told[1:]])
+    if child.returncode != -signal.SIGKILL:
+        faults.insert(0, f"the process ended by itself, with {child.returncode}")
+    shutil.rmtree(root, ignore_errors=True)
+    return integrity, [f"seed {seed}: {fault}" for fault in faults[:1]]
+
+
+def run(trial: Trial) -> Iterator[Row]:
+    ends = [kill_one(seed, trial.scratch / "runs") for seed in trial.seeds(500)]
+    misses = [miss for _, broken in ends for miss in broken]
+    states = tally(Counter(integrity for integrity, _ in ends))
+    yield Row(
+        "Real `kill -9` at random moments",
+        "nothing returned is lost, finished cases keep their verdicts",
+        f"{len(misses):,} of {len(ends):,} kills break one ({states})",
+        misses,
+    )

@@ -1,0 +1,126 @@
+"""Proof that the trials can fail: a safeguard is taken out at run time, and a trial must notice."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, Final, NamedTuple
+from unittest.mock import patch
+
+from ledger_core.store.disk import FileSystem
+from trials import byte_changes, canary, crashes, flipped_verdicts
+from trials.harness import Row, Trial
+
+# The slices in which a removal must show. Each is tried only if the one before saw nothing.
+_SCALES: Final = (0.001, 0.004, 0.02, 0.14)
+
+
+class Removal(NamedTuple):
+    safeguard: str
+    target: str
+    stand_in: Callable[..., object]
+    trial: Callable[[Trial], Iterator[Row]]
+    # Part of what the trial must then say.
+    symptom: str
+
+
+def _nothing(*arguments: Any, **options: Any) -> None:
+    pass
+
+
+def _publish(*, sync_file: bool, sync_directory: bool) -> Callable[..., None]:
+    def publish(disk: FileSystem, path: Path, data: bytes) -> None:
+        file = disk.create(temporary := path.with_name(f".{path.name}.tmp"))
+        while data:
+            data = data[file.write(data) :]
+        if sync_file:
+            file.sync()
+        disk.rename(temporary, path)
+        if sync_directory:
+            disk.sync_directory(path.parent)
+
+    return publish
+
+
+REMOVALS: Final = (
+    Removal(
+        "the sync before an action",
+        "ledger_core.recorder.Operation._wait_on_entry",
+        _nothing,
+        crashes.run,
+        "an action without its intent",
+    ),
+    Removal(
+        "the sync at a step's end",
+        "ledger_core.recorder.Step._wait_on_exit",
+        lambda step: setattr(step, "status", step._status),
+        crashes.run,
+        "lost: ",
+    ),
+    Removal(
+        "the sync of a new file",
+        "ledger_core.store.journal.publish",
+        _publish(sync_file=False, sync_directory=True),
+        crashes.run,
+        "damaged",
+    ),
+    Removal(
+        "the sync of its directory",
+        "ledger_core.store.journal.publish",
+        _publish(sync_file=True, sync_directory=False),
+        crashes.run,
+        "damaged",
+    ),
+    Removal(
+        "the check of each line's hash",
+        "ledger_core.verify.replay.follows",
+        lambda previous, line: True,
+        byte_changes.run,
+        "events.jsonl",
+    ),
+    Removal(
+        "the check of each evidence file's hash",
+        "ledger_core.verify.replay.require_content",
+        _nothing,
+        byte_changes.run,
+        "evidence/",
+    ),
+    Removal(
+        "the recomputing of verdicts",
+        "ledger_core.verify.replay.recheck_verdict",
+        _nothing,
+        flipped_verdicts.run,
+        "verified",
+    ),
+    Removal(
+        "the guard that stops the writer after a failure",
+        "ledger_core.store.journal.Journal.require_sound",
+        _nothing,
+        crashes.run,
+        "an action after a failed write",
+    ),
+    Removal(
+        "the guard that finds known secrets",
+        "ledger_core.store.redaction.known.KnownSecrets.spans",
+        lambda self, text: [],
+        canary.library_leaks,
+        "events.jsonl",
+    ),
+)
+
+
+def noticed(removal: Removal, scratch: Path) -> str | None:
+    """The first miss that shows the removal's symptom."""
+    with patch(removal.target, removal.stand_in):
+        for scale in _SCALES:
+            for row in removal.trial(Trial(Path(mkdtemp(dir=scratch)), scale)):
+                if miss := next((it for it in row.misses if removal.symptom in it), None):
+                    return miss
+    return None
+
+
+def run(trial: Trial) -> Iterator[Row]:
+    for removal in REMOVALS:
+        miss = noticed(removal, trial.scratch)
+        found = f"caught: {miss[:110]}" if miss else "not caught"
+        misses = [] if miss else [f"nothing noticed the loss of {removal.safeguard}"]
+        yield Row(f"Without {removal.safeguard}", "a trial fails", found, misses)
