@@ -48,15 +48,23 @@ def _checked_blocks(folder: RunFolder, name: str, sha256: str | None) -> Iterato
         )
 
 
+def may_share_ledger(part: Part) -> bool:
+    """DSH-Test-Plugin's redaction misses secrets in tool results, so only its media may travel."""
+    return part.detail.mode != "dsh"
+
+
 def copy_run(part: Part, target: Path) -> None:
-    """Copy the ledger and its evidence, and nothing else, so that the copy verifies too."""
+    """Copy the media, and the ledger with all its evidence, so that the copy verifies too."""
     folder = RunFolder(part.result.path)
     attached = [file for instance in part.detail.instances for file in files_of(instance)]
     hashes = {file.path: file.sha256 for file in (*attached, *part.detail.files)}
-    # Large events and bodies are evidence too, though no attachment names them.
-    unattached = sorted(set(_evidence(folder)) - hashes.keys())
-    states = [f"{CHECKPOINTS}/state-{seq}.json" for seq in folder.checkpoints()]
-    for name in (*hashes, *unattached, *states, *[RESULTS] * folder.has(RESULTS), LOG):
+    names = list(hashes)
+    if may_share_ledger(part):
+        # Large events and bodies are evidence too, though no attachment names them.
+        names += sorted(set(_evidence(folder)) - hashes.keys())
+        names += [f"{CHECKPOINTS}/state-{seq}.json" for seq in folder.checkpoints()]
+        names += [RESULTS, LOG] if folder.has(RESULTS) else [LOG]
+    for name in names:
         named = _NAMED_BY_HASH.fullmatch(name)
         blocks = _checked_blocks(folder, name, hashes.get(name) or (named and named[1]))
         (target / name).parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from ledger_core.model.detail import CheckDetail, FileDetail
 from ledger_core.model.result import Progress
 from ledger_core.model.statuses import GRAVITY
-from ledger_core.store.folder import LOG
 from ledger_report import explain
 from ledger_report.difference import sides
 from ledger_report.files import content_of
@@ -129,7 +128,6 @@ def _markup(whole: Whole, entries: list[_Entry], links: Links) -> Iterator[bytes
         plain=plain,
         links=links,
         t=words,
-        log=LOG,
         counts=sorted(whole.counts.items(), key=lambda count: -GRAVITY[count[0]]),
         checks=Counter(check.status for entry in entries for check in entry.checks),
         doubts={key: [n for e in entries if (n := e.doubts.get(key))] for key in _DOUBTS},

@@ -20,7 +20,7 @@ from ledger_core.store.folder import LOG
 from ledger_report import explain
 from ledger_report.actual_steps import Row, completeness, numbered
 from ledger_report.difference import Marked, hint, sides
-from ledger_report.files import content_of
+from ledger_report.files import content_of, may_share_ledger
 from ledger_report.packing import Packer
 from ledger_report.text import cut, literal
 from ledger_report.whole import Case, Part
@@ -43,6 +43,10 @@ class Links(NamedTuple):
     def evidence(self, part: Part, name: str) -> str:
         return self.url(self.homes[part.result.path] + name)
 
+    def ledger(self, part: Part, name: str | None = None) -> str | None:
+        """The log, or a file that holds a value too large for it."""
+        return self.evidence(part, name or LOG) if may_share_ledger(part) else None
+
     def export(self, stem: str, extension: str) -> str | None:
         return None if self.suffix is None else self.url(f"{stem}{self.suffix}.{extension}")
 
@@ -56,7 +60,8 @@ class _Body(_View):
     # Its line among the page's bodies; None once their budget is spent.
     line: int | None = None
     bytes: int | None = None
-    # Where the whole is, if the page has less.
+    # Whether the page has less than the whole, and where the whole is.
+    short: bool = False
     whole: str | None = None
     seq: int | None = None
 
@@ -229,9 +234,8 @@ class Viewer:
                 body.line, body.bytes = self._packer.add(whole[:BODY_BYTES]), len(whole)
                 self._budget -= min(len(whole), BODY_BYTES)
             if body.bytes is None or body.bytes > BODY_BYTES:
-                body.whole = self._links.evidence(self._part, observation.file or LOG)
-                if not observation.file and self._part.detail.mode != "dsh":
-                    body.seq = observation.seq
+                body.short, body.whole = True, self._links.ledger(self._part, observation.file)
+                body.seq = None if observation.file else observation.seq
             self._bodies.append(body)
         return self._body_of[key]
 

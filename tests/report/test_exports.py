@@ -260,5 +260,3 @@ def test_exports_agree_with_verify_on_every_third_party_sample(samples, tmp_path
         assert [i["status"] for i in told["instances"]] == [i.status for i in result.instances]
         assert (set(outcomes(folder)) <= {None, "skipped"}) == result.passed
         assert re.search("<p>.*(carry no hashes|不带哈希)", (folder / "report.html").read_text())
-        assert not list(folder.rglob("manual-source.json"))
-        assert rebuilt(*ledger_core.find_runs(folder)).instances == result.instances

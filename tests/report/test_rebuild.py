@@ -10,6 +10,7 @@ from ledger_core.errors import BadInput, Damage
 from ledger_report import write_private_manual_cases, write_reports
 from tests.report.runs import agent_run, damage, harness_run, interrupt, one_step, png, rebuilt
 from tests.support.command import ledger
+from tests.support.dsh_runs import shop_run
 
 PLAIN = ["report.html", "junit.xml", "actual-steps.json", "manual-cases.md", "manual-cases-1.md"]
 
@@ -83,6 +84,18 @@ def test_the_copy_in_out_verifies_and_holds_nothing_private(tmp_path):
     (copy,) = ledger_core.find_runs(tmp_path / "out")
     assert ledger_core.verify(copy, head=run.head).passed
     assert not any(b"canary" in content for content in contents(tmp_path / "out").values())
+
+
+def test_of_a_dsh_run_only_the_media_is_copied_because_its_ledger_may_hold_secrets(tmp_path):
+    shop_run(tmp_path / "run", video="COMPLETE")
+
+    page = write_reports([rebuilt(tmp_path / "run")], tmp_path / "out", language="en")[
+        0
+    ].read_text()
+
+    assert {path.suffix for path in contents(tmp_path / "out" / "ledgers")} == {".png", ".mp4"}
+    assert 'events.jsonl"' not in page
+    assert "<p>Recorded by DSH-Test-Plugin, whose events carry no hashes" in page
 
 
 def test_a_folder_of_runs_can_hold_its_own_report_and_be_rebuilt_again(tmp_path):

@@ -70,13 +70,13 @@ async function bodyView(body, path) {
   const mark = pre && pre.querySelector("mark");
   if (mark) requestAnimationFrame(() => (pre.scrollTop = mark.offsetTop - pre.clientHeight / 2));
   const pointer =
-    body.whole &&
+    body.short &&
     el(
       "p.hint",
       t(pre ? "page.cut" : "page.left_out"),
       " ",
-      el("a", { href: body.whole }, t("page.whole")),
-      body.seq != null && ` (${t("page.seq", { n: body.seq })})`,
+      body.whole ? el("a", { href: body.whole }, t("page.whole")) : t("page.in_run"),
+      body.whole && body.seq != null && ` (${t("page.seq", { n: body.seq })})`,
     );
   return el("div", pre, pointer);
 }
