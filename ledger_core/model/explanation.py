@@ -15,7 +15,7 @@ def explanation(run: RunDetail) -> Iterator[str]:
     wrong = [it for it in run.instances if it.status not in ("PASS", "SKIPPED")]
     for instance in wrong[:_MOST_INSTANCES]:
         yield f"{instance.status} {instance.id}: {instance.name}"
-        yield from (f"  {cause}" for cause in _causes(instance))
+        yield from (f"  {cause}" for cause in causes(instance))
     if len(wrong) > _MOST_INSTANCES:
         yield f"The report has {len(wrong) - _MOST_INSTANCES:,} more."
     if run.error:
@@ -24,7 +24,7 @@ def explanation(run: RunDetail) -> Iterator[str]:
         yield f"{run.environment} is quarantined. {run.quarantined}"
 
 
-def _causes(instance: InstanceDetail) -> Iterator[str]:
+def causes(instance: InstanceDetail) -> Iterator[str]:
     for step in instance.steps:
         if step.started is None or step.status in ("PASS", "SUCCEEDED", "SKIPPED"):
             continue
