@@ -32,17 +32,17 @@ class Block:
     _used = False
 
     def _begin(self) -> None:
-        pass
+        """Record that the block begins."""
 
     def _wait_on_entry(self) -> None:
-        raise NotImplementedError
+        """Wait for the disk before the body runs. Called only if `_waits_on_entry`."""
 
     def _end(self, error: BaseException | None, entered: bool) -> bool:
         """Record how the block ended, and say whether `_wait_on_exit` must follow."""
         raise NotImplementedError
 
     def _wait_on_exit(self) -> None:
-        raise NotImplementedError
+        """Wait for the disk before the block is left."""
 
     def _start(self) -> None:
         if self._used:

@@ -29,7 +29,7 @@ def show(result: Result, *, as_json: bool) -> None:
         facts = [", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no cases"]
         facts.append(f"{result.events:,} events in {result.format}")
         if result.not_recomputed:
-            facts.append(f"{result.not_recomputed:,} masked verdicts not recomputed")
+            facts.append(f"masked verdicts not recomputed: {result.not_recomputed:,}")
         lines.append("; ".join(facts))
     if result.head:
         lines.append(f"head {result.head}")

@@ -95,9 +95,11 @@ class Judging:
     def is_untouched(self) -> bool:
         """Whether the operands are stored as they really are, and no name marks one as secret."""
         for it in self._operands:
+            if is_secret_key(it.name):
+                return False
             if it.stored is not it.real:
                 path = parse(it.path)
-                if is_secret_key(it.name) or extract(it.stored, path) != extract(it.real, path):
+                if extract(it.stored, path) != extract(it.real, path):
                     return False
         return True
 

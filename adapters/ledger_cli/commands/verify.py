@@ -67,8 +67,12 @@ def _in_processes(runs: list[Path], jobs: int) -> Iterator[Result]:
     if jobs == 1 or not runs:
         yield from verify_many(runs)
         return
-    from concurrent.futures import ProcessPoolExecutor
+    import threading
+    from concurrent.futures import InvalidStateError, ProcessPoolExecutor
 
+    # Python 3.11's pool prints this error if its workers die while jobs are being cancelled.
+    loud = threading.excepthook
+    threading.excepthook = lambda it: it.exc_type is InvalidStateError or loud(it)
     # On Ctrl-C the workers end silently, and this process reports it.
     quietly = (signal.SIGINT, signal.SIG_DFL)
     with ProcessPoolExecutor(

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Final
 
+from ledger_core.model.markers import MARKER
+
 CHINESE: Final = "密码|口令|令牌|密钥"
 _WORDS: Final = (
     r"passw(?:or)?ds?|passphrase|passcode|pwd|authorization|cookies?|token|secrets?|credentials?"
@@ -36,7 +38,7 @@ _USER_INFO: Final = re.compile(rb":\\*/\\*/[^/@\s]*+@")
 @lru_cache(maxsize=4096)
 def is_secret_key(key: str, *, for_text: bool = True) -> bool:
     """Whether values under `key` are secret: `accessToken` is such a key, `tokenizer` is not."""
-    words = _HUMP.sub(" ", key).lower()
+    words = _HUMP.sub(" ", MARKER.sub("_", key)).lower()
     named = _KEY.search(words) or (for_text and _TEXT_KEY.search(words))
     return bool(named) and not _ABOUT.search(words)
 

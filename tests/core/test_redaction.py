@@ -1,0 +1,355 @@
+"""The redactor by itself: what it masks, what it spares, and that it does so in linear time."""
+
+import html
+import json
+import random
+from base64 import b64encode, urlsafe_b64encode
+from datetime import date
+from urllib.parse import quote, quote_plus
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ledger_core.model.values import encode, exact, restored
+from ledger_core.store.redaction import Redactor, is_secret_key
+from ledger_core.store.redaction.prose import passwords_in
+
+CANARY = "Zq7canary9Xw"
+SECRET_KEYS = [
+    "password", "PASSWORD", "passwd", "pwd", "newPassword", "password_confirmation", "password1",
+    "DB_PASS", "passphrase", "Authorization", "Proxy-Authorization", "Cookie", "set-cookie",
+    "token",
+    "access_token", "accessToken", "IDToken", "csrftoken", "X-CSRF-Token", "tokens", "secret",
+    "client_secret", "SECRETKEY", "api key", "api_key", "apiKey", "X-API-Key", "private_key", "jwt",
+    "credentials", "JSESSIONID", "sessionId", "密码", "登录口令", "令牌", "密钥",
+]  # fmt: skip
+ORDINARY_KEYS = [
+    "tokenizer", "secretary", "passport", "passenger", "compass", "passed", "keyboard", "key",
+    "author", "session", "token_type", "tokenCount", "password_changed_at", "token response",
+    "[secret:A]",
+]  # fmt: skip
+ENCODINGS = {
+    "raw": str,
+    "URL": lambda text: quote(text, safe=""),
+    "URL with slashes": quote,
+    "form": quote_plus,
+    "form in URL": lambda text: quote(quote_plus(text), safe=""),
+    "JSON": lambda text: json.dumps(text)[1:-1],
+    "JSON in JSON": lambda text: json.dumps(json.dumps(text, ensure_ascii=False)[1:-1])[1:-1],
+    "JSON from PHP": lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
+    "HTML": html.escape,
+    "HTML by number": lambda text: html.escape(text).encode("ascii", "xmlcharrefreplace").decode(),
+    "ascii": lambda text: ascii(text)[1:-1],
+    "bytes": lambda text: repr(text.encode())[2:-1],
+    "base64": lambda text: b64encode(text.encode()).decode().rstrip("="),
+    "base64url": lambda text: urlsafe_b64encode(text.encode()).decode().rstrip("="),
+}
+
+
+def knowing(*secrets, crowd=0):
+    """With a `crowd` of other secrets, the index is used."""
+    redactor = Redactor()
+    for secret in [*secrets, *(f"crowd{number}filler" for number in range(crowd))]:
+        redactor.learn(secret)
+    return redactor
+
+
+@pytest.mark.parametrize("key", SECRET_KEYS)
+def test_what_stands_under_a_secret_key_is_masked_and_learned(key):
+    value = {"a": [{key: CANARY}]}
+    for form in [value, json.dumps(value), json.dumps(json.dumps(value)), [[key, CANARY]]]:
+        redactor = Redactor()
+
+        assert redactor.may_change(encode(form))
+        assert CANARY not in str(redactor.mask(form))
+        assert redactor.text(f"x{CANARY}x") == "x[secret:1]x"
+
+
+def test_keys_match_as_whole_words():
+    assert [key for key in ORDINARY_KEYS if is_secret_key(key)] == []
+
+
+def test_under_a_secret_key_everything_is_masked_but_booleans_null_and_the_empty():
+    value = exact({"secret": [True, None, "", 1234, {"k": b"\xff"}, date.min], "total_tokens": 12})
+
+    assert Redactor().mask(value) == {
+        "secret": [True, None, "", "[secret:1]", {"k": "[secret:2]"}, "[secret:3]"],
+        "total_tokens": 12,
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["Bearer @", "authorization: bearer @", "Authorization: Token @", "Bearer%20@"],
+        *["postgres://app:@\0db.example/x", "https:\\/\\/u:@\0h", "/a?b=1&access_token=@&c=2"],
+        *["user%5Bpassword%5D=@", "user[password]=@", "next=%2Fa%3Ftoken%3D@%26b%3D1"],
+        *["a\\u0026token=@", "a\\npassword=@", "DB_PASS=@", "--password=@", "password = '@'"],
+        *["assert password == '@'", "password: @", "API key: @.", "请输入很长的登录密码：@，然后"],
+        *["Login(user='a', password='@')", "{'token': b'@'}", 'error {"token":"@"', 'token="@'],
+        *['got "{\\"token\\": \\"@\\"}"', "got {'cookies': {'sid': '@', 'n': [1]}}", '"pwd": @}'],
+        *["Cookie: a=1; sid=@", "Set-Cookie: sid=@; Path=/", "[('X-Api-Key', '@')]"],
+        *["<Password>@</Password>", '<input value="@" type="password">', 'token="@\n"'],
+        "<meta name='csrf-token' content='@'>",
+    ],
+)
+def test_a_credential_in_running_text_is_masked_and_learned(text):
+    redactor, text = Redactor(), text.replace("@", CANARY).replace("\0", "@")
+
+    masked = redactor.text(f"{CANARY} {text}")
+
+    assert masked.startswith("[secret:") and CANARY not in masked
+    assert redactor.text(masked) == masked
+
+
+def test_a_quoted_credential_that_is_no_json_is_masked_all_the_same():
+    assert Redactor().text('token="a\\q"') == 'token="[secret:1]"'
+
+
+def test_only_the_credential_is_taken_out_of_a_text():
+    basic = b64encode(f"demo:{CANARY}".encode()).decode()
+    text = f"GET /a?token=abc&page=2 with Basic {basic}, then {CANARY}."
+
+    assert (
+        Redactor().text(text)
+        == "GET /a?token=[secret:1]&page=2 with Basic [secret:2], then [secret:3]."
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is wrong, so no token is issued",
+        "Password: required. Token: expired. Authorization: none",
+        "Basic checks of bearer bonds, a Bearer token and Basic auth",
+        "tests/test_token.py::test_refresh and TestToken::test_x at cases/password.md:7",
+        "POST http://token-service:8080/oauth/token: 401 Unauthorized",
+        "GET /login?password= HTTP/1.1 and ?token=null&max_tokens=100",
+        "Write to me@shop.example or see https://shop.example:8443/@me",
+        "fields ['password', 'username'] and ('token', 'other')",
+        '{"token": null, "pass": 12, "password": "", "cookies": [], "x": 1.0}',
+        '<input type="password" value=""><input name="q" value="mug"><token>true</token><b>x</b>',
+        "token=${secret:API} Bearer ${seen:login.token} password: [secret:A]",
+        "密码：不能为空",
+        "Cookie:\nnext line",
+    ],
+)
+def test_ordinary_text_passes_unchanged(text):
+    assert knowing(CANARY).text(text) == text
+
+
+@pytest.mark.parametrize("crowd", [0, 5])
+@settings(max_examples=40)
+@given(
+    secret=st.text("ab7Z /+&%\"'<\\\n=-é密😀", min_size=8, max_size=14).filter(str.strip),
+    lead=st.sampled_from([0, 1, 2, 3, 4090]),
+)
+def test_a_known_secret_is_masked_in_every_encoding(crowd, secret, lead):
+    redactor = knowing(secret, crowd=crowd)
+    for name, encoded in ENCODINGS.items():
+        text = "~" * lead + f"({encoded(secret)})"
+
+        assert redactor.may_change(encode([text])), name
+        rest = redactor.text(text)[lead:]
+        assert "[secret:" in rest and encoded(secret) not in rest, name
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_known_secret_is_masked_inside_longer_base64(shift):
+    encoded = b64encode(f"{'u' * shift}demo:{CANARY}:and more".encode()).decode()
+
+    before, after = knowing(CANARY).text(encoded).split("[secret:1:1]")
+
+    assert len(before + after) <= len(encoded) - len(CANARY) * 4 // 3 + 1
+
+
+def test_a_secret_that_stands_raw_and_encoded_in_one_text_is_masked_both_times():
+    assert knowing("open sesame").text("open sesame?open+sesame") == "[secret:1]?[secret:1:1]"
+
+
+@pytest.mark.parametrize("crowd", [0, 5])
+def test_a_short_secret_is_masked_only_as_a_whole_token(crowd):
+    masked = knowing("test", "x!", crowd=crowd).text(
+        "latest tests: test, a%3Dtest, \\ntest, x!y ax!"
+    )
+
+    assert masked == "latest tests: [secret:1], a%3D[secret:1], \\n[secret:1], [secret:2]y ax!"
+
+
+def test_a_short_value_under_a_secret_key_is_not_learned():
+    assert Redactor().mask({"token": "abc", "name": "abc"}) == {
+        "token": "[secret:1]",
+        "name": "abc",
+    }
+
+
+def test_the_longest_secret_wins_and_overlapping_ones_leave_nothing():
+    redactor = knowing("abcdefgh", "abcdefgh-1234", "1234-wxyz")
+
+    assert redactor.text("abcdefgh-1234 abcdefgh-1234-wxyz") == "[secret:1] [secret:1][secret:2]"
+
+
+def test_a_known_secret_is_masked_in_keys_numbers_bytes_and_odd_text():
+    redactor = knowing(CANARY, "123456", " padded-secret\n")
+    value = [
+        {CANARY: 123456},
+        b"\xff" + CANARY.encode(),
+        f"\ud800{CANARY}",
+        "padded-secret",
+        b"\xff",
+    ]
+
+    masked = list(map(restored, redactor.mask(exact(value))))
+
+    assert masked == [
+        {"[secret:1]": "[secret:2]"},
+        b"\xff[secret:1]",
+        "\ud800[secret:1]",
+        "[secret:3:1]",
+        b"\xff",
+    ]
+
+
+def test_a_secret_with_lone_surrogates_is_masked_whole_and_in_part():
+    assert (
+        knowing(f"{CANARY}\ud800a").text(f"{CANARY}\ud800a a {CANARY}")
+        == "[secret:1] a [secret:1:1]"
+    )
+
+
+def test_equal_secrets_share_a_marker_and_different_ones_never_do():
+    redactor = Redactor()
+    names = [
+        redactor.declare(*pair) for pair in [("1", "one"), ("A", "two"), ("A", "six"), ("A", "six")]
+    ]
+    redactor.declare("密码", "ten")
+    redactor.declare("BLANK", " ")
+
+    assert names == ["1", "A", "A_3", "A_3"]
+    assert (
+        redactor.text("one two six ten one")
+        == "[secret:1] [secret:A] [secret:A_3] [secret:2] [secret:1]"
+    )
+    assert redactor.declared("A_3") == redactor.revealed()["[secret:A_3]"] == "six"
+
+
+def test_nested_json_keeps_its_layout_where_it_can_and_stays_json():
+    redactor = Redactor()
+
+    assert (
+        redactor.text('{\n "token":"abc",\n "n":1.50\n}')
+        == '{\n "token":"[secret:1]",\n "n":1.50\n}'
+    )
+    assert json.loads(redactor.text('{"pwd":1234,"n":1}')) == {"pwd": "[secret:2]", "n": 1}
+
+
+def test_a_cookie_gives_up_its_value_but_not_its_domain():
+    redactor = Redactor()
+    cookies = {"cookies": [{"name": "sid", "value": CANARY, "domain": "shop.example"}]}
+    redactor.mask({"set-cookie": "sid=another-secret; Domain=shop.example; HttpOnly"})
+
+    assert redactor.text(f"got {cookies}") == "got " + str(redactor.mask(cookies))
+    assert (
+        redactor.text(f"shop.example {CANARY} another-secret")
+        == "shop.example [secret:2] [secret:3]"
+    )
+
+
+def test_named_values_and_auth_pairs_are_masked():
+    value = {
+        "headers": [{"name": "X-Api-Key", "value": "k"}, {"name": "Host", "value": "h"}],
+        "auth": ["demo", "pw"],
+    }
+
+    assert Redactor().mask(value) == {
+        "headers": [{"name": "X-Api-Key", "value": "[secret:1]"}, {"name": "Host", "value": "h"}],
+        "auth": ["demo", "[secret:2]"],
+    }
+
+
+def test_a_template_keeps_its_parameters():
+    value = {"password": "${pw}", "url": "/a?token=${token}", "Authorization": "Bearer ${secret:A}"}
+
+    assert Redactor().mask(value, template=True) == value
+
+
+@pytest.mark.parametrize(
+    ("sentence", "passwords"),
+    [
+        ("Sign in as demo with password hunter2.", ["hunter2"]),
+        ("Sign in with password testing and open the cart", ["testing"]),
+        ("Use user demo and password test", ["test"]),
+        ("Password: settings", ["settings"]),
+        ('The password is "open sesame"', ["open sesame"]),
+        (
+            "Fill the password field with `p@ss w`, then set the password to 123456",
+            ["p@ss w", "123456"],
+        ),
+        ("**Password:** letmein", ["letmein"]),
+        ("输入密码abc123，点击登录", ["abc123"]),
+        ("密码为“秘密口诀”", ["秘密口诀"]),
+        ("A wrong password locks the account", []),
+        ("Password verification works; the password is encrypted", []),
+        ("The password doesn't match in the password test", []),
+        ("Password reset/change", []),
+        (
+            "Try a password of 100 characters, password 2, password (any), password ***",
+            [],
+        ),
+        ("test_login[password is wrong]", []),
+        ("密码错误时显示提示，密码为空", []),
+        ("Use password ${secret:SHOP} or password [secret:A]", []),
+    ],
+)
+def test_a_password_in_a_sentence_is_told_from_the_sentence(sentence, passwords):
+    assert list(passwords_in(sentence)) == passwords
+
+
+# At this size a quadratic scan would run into the suite's time limit.
+@pytest.mark.parametrize(
+    ("opening", "unit"),
+    [
+        *[
+            ("", unit)
+            for unit in ['"token":[', '"token":{', "token:é", "token:", "token=", 'token:\\"']
+        ],
+        *[
+            ("", unit)
+            for unit in ["password “", "<input token ", "<token>", "://a:", "${token", "bearer "]
+        ],
+        *[
+            ("password", " "),
+            ("token:'", "\\"),
+            ('"token":["', '\\"'),
+            ("cookie: ", "a"),
+            ("token ", "密"),
+        ],
+        *[
+            ("token=", "a"),
+            ("token=", "a-"),
+            ("Bearer ", "."),
+            ("token ", "%25"),
+            ("password is ", "*"),
+        ],
+    ],
+)
+def test_hostile_text_takes_linear_time(opening, unit):
+    redactor, text = knowing(CANARY + "/"), opening + unit * (200_000 // len(unit))
+
+    redactor.learn_from_prose(text)
+
+    assert CANARY not in redactor.text(f"{text}\n{CANARY}/")
+
+
+def test_thousands_of_secrets_learned_from_one_log_are_all_masked():
+    generator = random.Random(1)
+    tokens = [urlsafe_b64encode(generator.randbytes(24)).decode() for _ in range(3000)]
+    tokens += [f"Passw0rd-{number:04}" for number in range(300)]
+    redactor = Redactor()
+
+    masked = redactor.text("".join(f"{it} is in /a?token={it}&b=%20\n" for it in tokens))
+
+    markers = [line.split() for line in masked.splitlines()]
+    assert all(words[3] == f"/a?token={words[0]}&b=%20" for words in markers)
+    assert len({words[0] for words in markers if words[0].startswith("[secret:")}) == len(tokens)
