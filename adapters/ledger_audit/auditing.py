@@ -21,7 +21,7 @@ from ledger_core import BadInput, Progress, Result, verify
 from ledger_core.store.folder import LOG
 
 _MOST_EXAMPLES: Final = 100
-_FEWEST_EXAMPLES: Final = 2
+_FEWEST_EXAMPLES: Final = 3
 # Each example verifies the whole run, so a property gets as many as fit in this many bytes.
 _BYTES_PER_PROPERTY: Final = 30_000_000
 _BYTES_PER_FILE: Final = 10_000
@@ -118,7 +118,10 @@ def _outcome(property: Property, run: Subject, seed: int, examples: int, *, own:
         _generating(ask, seed, examples)() if examples else ask()
     except Inapplicable as reason:
         return Outcome(name, "skipped", message=str(reason))
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    # `pytest.fail` and `sys.exit` raise no `Exception`.
+    except BaseException as error:
         file = getattr(getattr(property, "__code__", None), "co_filename", None) if own else None
         return Outcome(name, "failed", message=explained(error, file))
     return Outcome(name, "held", len(answers) if examples else 0, answers.count(UNEXPOSED))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Final
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from ledger_core.store.folder import LOG
 
@@ -27,6 +27,10 @@ class _File(Struct, gc=False):
     extension: str
 
 
+class _Inputs(Struct, gc=False):
+    do: Raw = Raw()
+
+
 class _Event(Struct, gc=False):
     type: str
     instance: str | None = None
@@ -34,6 +38,8 @@ class _Event(Struct, gc=False):
     outcome: str | None = None
     path: str | None = None
     file: _File | None = None
+    inputs: _Inputs | None = None
+    changes_state: bool = True
 
 
 class _Line(Struct, gc=False):
@@ -76,7 +82,8 @@ class Log:
 
     def _read_ours(self) -> None:
         decode, decode_spilled = (msgspec.json.Decoder(kind).decode for kind in (_Line, _Event))
-        intents: dict[str | None, set[int]] = {}
+        # By instance and `seq`, whether each intent had to be on disk before its action.
+        intents: dict[str | None, dict[int, bool]] = {}
         for seq, raw in self._raw():
             line: Any = decode(raw)
             event: Any = line.event
@@ -85,13 +92,17 @@ class Log:
                 if event.type == "spilled":
                     event = decode_spilled((self._run / self.evidence[-1]).read_bytes())
             if event.type == "operation_started":
-                intents.setdefault(event.instance, set()).add(seq)
+                intents.setdefault(event.instance, {})[seq] = not _only_looks(event)
                 self.actions += 1
             elif event.operation is not None:
                 acted = event.outcome not in ("NOT_DISPATCHED", "UNKNOWN")
                 if event.operation not in intents.get(event.instance, ()):
                     self._unintended(seq, "names an action that has no intent")
-                elif acted and line.synced <= event.operation:
+                elif (
+                    acted
+                    and intents[event.instance][event.operation]
+                    and line.synced <= event.operation
+                ):
                     self._unintended(seq, "tells of an action whose intent was not yet synced")
             elif event.type == "instance_ended":
                 self.ends[event.instance] = self._starts[-1]
@@ -127,6 +138,12 @@ class Log:
 
     def _unintended(self, seq: int, cause: str) -> None:
         self.unintended.append(f"{LOG}:{seq + 1} {cause}")
+
+
+def _only_looks(started: _Event) -> bool:
+    """Reading the page that is already open sends nothing to the target."""
+    do = bytes(started.inputs.do) if started.inputs else b""
+    return do == b'"read"' and not started.changes_state
 
 
 def _loose(data: bytes) -> dict[str, Any]:

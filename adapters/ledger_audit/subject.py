@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from ledger_audit.changes import Change
 from ledger_audit.logs import Log
 from ledger_core import Result, verify
 from ledger_core.model.detail import RunDetail
-from ledger_core.store.folder import CHECKPOINTS, EVIDENCE, RunFolder
+from ledger_core.store.folder import RunFolder
 
 _BLOCK_BYTES: Final = 1 << 20
 
@@ -76,9 +77,8 @@ def _copy(source: BinaryIO, part: slice, target: BinaryIO) -> None:
 
 
 def _regular_files(run: Path) -> Iterator[str]:
-    for folder in ("", f"{CHECKPOINTS}/", f"{EVIDENCE}/"):
-        if not folder or ((run / folder).is_dir() and not (run / folder).is_symlink()):
-            with os.scandir(run / folder) as entries:
-                for entry in entries:
-                    if entry.is_file(follow_symlinks=False) and entry.name.isprintable():
-                        yield folder + entry.name
+    for folder, _, names in os.walk(run):
+        for path in (Path(folder, name) for name in names):
+            name = path.relative_to(run).as_posix()
+            if name.isprintable() and stat.S_ISREG(path.lstat().st_mode):
+                yield name

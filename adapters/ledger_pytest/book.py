@@ -51,6 +51,8 @@ class Book:
     def masked(self, text: str) -> str:
         """pytest's own words. It shortens long values, which leaves parts of secrets behind."""
         text = self._redactor.text(text)
+        if len(text) < _STRETCH:
+            return text
         stretches = {
             secret[start : start + _STRETCH]
             for secret in self._redactor.revealed().values()

@@ -36,7 +36,7 @@ class Ledger:
         """A block for `with` or `async with`. If it is `required` and goes wrong, it raises."""
         # An expected failure must not fail the run. The check of pytest's outcome still binds.
         inner = self._case.step(text, required=required and not self._may_fail)
-        return Step(self, inner, self._book.masked(text), required=required)
+        return Step(self, inner, text, required=required)
 
     def check(
         self, text: str, actual: object, op: Op, expected: object = UNSET, **options: Any
@@ -137,7 +137,8 @@ class Step:
         if not self._required or self._inner.status in ("PASS", "SUCCEEDED"):
             return
         causes = [str(result) for result in self._failed] or ["An exception cut it short."]
-        fault = "\n  ".join([f"The step {self._text!r} ended {self._inner.status}.", *causes])
+        text = self._ledger._book.masked(self._text)
+        fault = "\n  ".join([f"The step {text!r} ended {self._inner.status}.", *causes])
         self._ledger.faults.append(fault)
         if error is None:
             raise AssertionError(fault)

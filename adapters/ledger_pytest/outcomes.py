@@ -33,9 +33,8 @@ def record_outcome(book: Book, case: Case, reports: Sequence[Report]) -> str:
     if outcome == "not run":
         case.halt("CANCELLED", "pytest stopped before this test had an outcome.")
         return outcome
-    reason = book.masked(_reason(next(it for word, it in told if word == outcome)))[
-        :_LONGEST_REASON
-    ]
+    deciding = next(report for word, report in told if word == outcome)
+    reason = book.masked(_reason(deciding))[:_LONGEST_REASON]
     expected = outcome if outcome in _HARMLESS else "passed"
     with case.step("Run the test") as step:
         reported = step.observe(

@@ -77,8 +77,8 @@ def test_a_failed_required_check_fails_the_test_with_or_without_a_ledger(tmp_pat
 
     verdicts = dict(re.findall(r"^test_it.py::(\w+) (\w+)", project.output, re.MULTILINE))
     assert verdicts == {name: word for name, (word, _) in EXPECTED.items()}
-    assert "FAIL: The total is 42 (expected eq 42, got 41)" in project.output
-    assert 'FAIL: The tax is 7 (expected eq 7, got "7")' in project.output
+    assert "FAIL: The total is 42 (expected 42, got 41)" in project.output
+    assert 'FAIL: The tax is 7 (expected 7, got "7")' in project.output
     assert project.statuses == {name: status for name, (_, status) in EXPECTED.items() if record}
     if record:
         steps = project.cases["test_holds"].steps
@@ -182,5 +182,5 @@ def test_helpers_observe_a_real_response_and_real_locators(tmp_path):
         project = Project(tmp_path, test_it=READINGS).pytest("-k", "test", "--tb=line", env=env)
 
     assert list(project.statuses.values()) == ["PASS", "PASS", "FAIL"], project.output
-    assert "expected eq 1200, got 1200.50" in project.output
+    assert "expected 1200, got 1200.50" in project.output
     assert b"typed-canary-1" not in project.stored()

@@ -1,4 +1,5 @@
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING
@@ -38,8 +39,9 @@ def command(
     """
     from ledger_audit import audit, load_properties
 
-    own = load_properties(properties) if properties else ()
-    with progress_bar("Auditing") as report:
+    # What a user's property prints must not mix with the result.
+    with redirect_stdout(sys.stderr), progress_bar("Auditing") as report:
+        own = load_properties(properties) if properties else ()
         found = audit(run, seed=seed, examples=examples, properties=own, progress=report)
     if as_json:
         print_json(found.summary())
