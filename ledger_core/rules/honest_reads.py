@@ -38,6 +38,10 @@ def require_substance(check: Check) -> None:
     read = check.read
     if check.op in ("contains", "matches") and passes_on(check, ""):
         raise Refused("Any text passes this. Expect something that a wrong result would lack.")
+    if check.op == "neq" and check.expected is None:
+        raise Refused(
+            'Unlike types never pass neq. For "not null" use empty false, or gt on a number.'
+        )
     if isinstance(read, str) and check.expected_from and parse(read) == parse(check.expected_from):
         raise Refused("This compares a value with itself. Compare it with an earlier observation.")
     if isinstance(read, str) and check.op == "exists" and _is_always_there(read):

@@ -13,7 +13,7 @@ from ledger_core.model.placeholders import as_text, names_in, parameter, substit
 from ledger_core.model.plan import Check, Op, Read
 from ledger_core.model.values import Value, shown
 from ledger_core.rules.untyped import ORDERINGS, as_number, called_text, typed_like
-from ledger_core.rules.wording import Said, Stated, lexicon
+from ledger_core.rules.wording import Said, Stated, lexicon, polarity
 
 Row = Mapping[str, object]
 _EQUALITY: Final = ("eq", "text", "visible")
@@ -64,12 +64,6 @@ def _get(check: Check) -> str | None:
     return check.read.get if isinstance(check.read, Read) else None
 
 
-def _is_negated(stated: Stated) -> bool:
-    if stated.op is not None:
-        return stated.op in _NEGATIVE
-    return lexicon.NEGATION.search(lexicon.skeleton(stated.statement)) is not None
-
-
 def _as_expected(check: Check, stated: Stated, said: Said, row: Row) -> Check | None:
     """The binding, if it compares with the stated value in a way that the wording allows."""
     op: Op | None = "eq" if check.op in _EQUALITY else check.op
@@ -106,7 +100,8 @@ def _allowed_ops(stated: Stated) -> Sequence[Op]:
     if stated.op is not None:
         return [stated.op]
     bare = lexicon.skeleton(stated.statement)
-    ops: list[Op] = ["neq", "not_contains"] if _is_negated(stated) else ["eq", "contains"]
+    ops: list[Op] = [] if polarity(stated) is False else ["eq", "contains"]
+    ops += [] if polarity(stated) else ["neq", "not_contains"]
     if lexicon.COMPARATIVE.search(bare):
         ops += ["eq", "gt", "gte", "lt", "lte", "range"]
     return [*ops, "matches"] if lexicon.PATTERN.search(bare) else ops
@@ -141,7 +136,7 @@ def _as_locator(check: Check, stated: Stated, said: Said, row: Row) -> Check | N
     )
     if not asks_presence or stated.op in ORDERINGS or said.kind in ("number", "flag"):
         return None
-    if _is_negative(check) != _is_negated(stated) and _get(check) not in ("enabled", "checked"):
+    if _is_negative(check) is polarity(stated) and _get(check) not in ("enabled", "checked"):
         return None
     if not any(_spells(text, said, row) for text in _texts(to_builtins(check.read))):
         return None

@@ -28,6 +28,8 @@ _GIVES_TEXT = ("text", "value", "attribute", "title", "url", "path")
 def as_check(planned: Check, binding: Binding) -> Check:
     """The planned check with the agent's part filled in. Raises `Refused` if that is malformed."""
     fields = {name: getattr(binding, name) for name in binding.__struct_fields__ if name != "id"}
+    for name in ("expected", "offset", "tolerance"):
+        fields[name] = fields[name] if fields[name] is UNSET else exact(fields[name])
     check = replace(planned, **fields)
     if check.op is None and isinstance(check.read, Read) and check.read.get == "visible":
         check = replace(check, op="visible")
@@ -78,7 +80,6 @@ async def bind_and_judge(
     stated = sources.stated(check)
     check = held_to_wording(check, stated, instance.case.data, instance.parameters, textual=textual)
     ready = values.filled(replace(check, text="", quote=None))
-    ready = ready if ready.expected is UNSET else replace(ready, expected=exact(ready.expected))
     honest_reads.require_substance(ready)
     if check.expected_from is not None:
         _require_other_value(step, ready, values.observation(ready.expected_from or ""))

@@ -45,6 +45,12 @@ class Exchange:
         self._call = call
         self.wake()
 
+    def turn_over(self) -> None:
+        """Forget what the agent has been told already, and let the engine say where it stands."""
+        if not self.busy:
+            self.turn = Turn(self.turn.number)
+        self.wake()
+
     async def rested(self, patience: float) -> None:
         with anyio.move_on_after(patience):
             while self.busy:

@@ -174,12 +174,12 @@ class GuidedRun:
             raise self._refusal(str(refusal)) from None
         if not event.post_hoc:
             self._guide.added_at[event.check.id] = self.run.writer.state.events
-        self._exchange.turn = Turn(self._exchange.turn.number)
-        self._exchange.wake()
+        self._exchange.turn_over()
         return event.check.id
 
     def stop(self, reason: str) -> None:
         """Stop. The agent is still handed any cleanup that is not bound."""
+        self._exchange.turn_over()
         self.run.stop(reason)
 
     def abandon(self, reason: str = "The agent disconnected.") -> None:

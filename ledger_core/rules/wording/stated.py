@@ -33,6 +33,7 @@ _VALUE: Final = re.compile(
     rf"|(?P<quoted>{words.QUOTED})|[$€£¥￥]?(?P<placeholder>{words.PLACEHOLDER})"
     rf"|(?<![A-Za-z0-9_./#:-])(?P<number>{_NUMBER}|{_COUNTED})(?![A-Za-z0-9_/:]|[.-][0-9A-Za-z])"
     r"|(?<![A-Za-z])(?P<flag>true|false|null)(?![A-Za-z])"
+    r"|(?<![!-~])(?P<path>/[A-Za-z][A-Za-z0-9/_-]*)(?![!-~])"
 )
 _UNIT: Final = re.compile(rf"(?i)\s*(?:[{words.COUNTERS}]|items?|rows?|results?|entries|dollars)?")
 _VERB: Final = any_of(
@@ -73,6 +74,13 @@ _LABEL_BEFORE: Final = re.compile(
 _SCALE_AFTER: Final = re.compile(
     r"(?i)\s*(?:%|percent|times|x\b|×|\*|m?s\b|sec|milli|minute|hour|day|decimal|of\b|倍|折|秒|毫秒|分钟|天|位)"
 )
+_IS_THERE: Final = any_of(
+    "shown|displayed|visible|listed|returned|found|present|appears?|remains?|left", "显示|出现|可见"
+)
+_DENIAL: Final = re.compile(
+    r"(?i)^no\b|(?:\bnot|n't|\bnever|\bno longer) (?:be )?(?:show|display|appear|return"
+    r"|list|visible)|不(?:应该?|再)?(?:显示|出现|返回|可见)"
+)
 _NAMES_A_STATE: Final = re.compile(
     r"(?i)(?:status|state|type|role|mode|code|状态码?)\s*(?:should|must|应)?\s*$"
 )
@@ -85,9 +93,25 @@ def stated_in(statement: str) -> Stated:
         for verb in verbs:
             if found := _plain(statement, bare, verb, take_words=take_words):
                 return found
-    verb_or_none = words.PREDICATE.search(bare)
-    values = tuple(_values(statement, verb_or_none.end() if verb_or_none else 0))
-    return Stated(statement, None, values)
+    predicate = words.PREDICATE.search(bare)
+    if values := tuple(_values(statement, predicate.end() if predicate else 0)):
+        return Stated(statement, None, values)
+    # In "at least 2 results are listed" and '"Saved" appears', the value comes first.
+    op, _, rest = _comparator(re.sub(r"(?i)^(?:the|a|an) (?:text |message )?", "", statement))
+    first = next(_values(rest, 0), None) if _VALUE.match(rest) else None
+    if first is None or not _IS_THERE.search(bare):
+        return Stated(statement)
+    return Stated(statement, op if first.kind == "number" else None, (first,))
+
+
+def polarity(stated: Stated) -> bool | None:
+    """True if the stated value should be there, False if not, and None if that is not plain."""
+    if stated.op is not None:
+        return stated.op not in ("neq", "not_contains")
+    bare = words.skeleton(stated.statement)
+    if _DENIAL.search(bare):
+        return False
+    return None if words.NEGATION.search(bare) else True
 
 
 def _plain(statement: str, bare: str, verb: re.Match[str], *, take_words: bool) -> Stated | None:
@@ -120,6 +144,9 @@ def _plain(statement: str, bare: str, verb: re.Match[str], *, take_words: bool) 
     vague = op == "contains" or (helper or "").lower().startswith(("say", "read"))
     if said is None or (vague and said.kind == "number"):
         return None
+    # Unlike types never pass `neq`, so "is not null" needs a binding of the agent's choosing.
+    if said == Said("flag", None) and negative:
+        return Stated(statement)
     if vague and op == "eq":
         return Stated(statement, None, (said,))
     return Stated(statement, _OPPOSITE[op] if negative else op, (said,))
@@ -150,6 +177,8 @@ def _said(match: re.Match[str]) -> Said:
         return Said("placeholder" if re.fullmatch(words.PLACEHOLDER, inner) else "text", inner)
     if re.fullmatch(words.PLACEHOLDER, text):
         return Said("placeholder", text)
+    if match.lastgroup == "path":
+        return Said("text", text)
     if match.lastgroup == "flag":
         return Said("flag", {"true": True, "false": False, "null": None}[text.lower()])
     number = words.NUMBER_WORDS.get(text.lower(), as_number(text))

@@ -1,0 +1,114 @@
+import json
+
+import anyio
+import pytest
+
+from ledger_cli.shop import PASSWORD, USER, serve
+from tests.support.agent import bind, click, fill, get, goto, in_process, page
+from tests.support.command import ledger
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_a_run_made_with_refs_replays_on_a_restarted_shop_with_no_model(tmp_path):
+    (tmp_path / "rows.csv").write_text("product,total\nStoneware Mug,18\nTravel Mug,29.90\n")
+    total, confirmed = "the total is ${total}", "its status should be confirmed"
+    with serve() as shop:
+        (tmp_path / "cases.md").write_text(
+            f"At {shop}, sign in as {USER} with password {PASSWORD}.\n\n"
+            f"- Buy ${{product}}. Verify {total}. Fetch the order; {confirmed}.\n"
+            "- Verify that no error appears.\n"
+        )
+        async with in_process(tmp_path, budgets={"action": 20}) as agent:
+            await agent.call("start", file="cases.md", data="rows.csv")
+            buying = [
+                {"use": "login"},
+                {"text": "Add ${product}"},
+                {"text": "Check out", "checks": [total]},
+                {"text": "Fetch the order", "checks": [confirmed]},
+            ]
+            looking = [{"use": "login"}, {"text": "Look", "checks": ["no error appears"]}]
+            await agent.call(
+                "plan",
+                name="Buy",
+                rationale="Through the pages.",
+                shared={"login": [{"text": "Sign in"}]},
+                cases=[{"case": "case_1", "steps": buying}, {"case": "case_2", "steps": looking}],
+            )
+            await agent.step(goto("/login"), more=True)
+            user, password = agent.ref('textbox "Username"'), agent.ref('textbox "Password"')
+            await agent.step(
+                {"do": "fill", "on": user, "value": USER},
+                {"do": "fill", "on": password, "value": "${secret:PASSWORD}"},
+                more=True,
+            )
+            await agent.step({"do": "click", "on": agent.ref('button "Sign in"')})
+            await agent.step({"do": "click", "on": agent.ref("Add Stoneware Mug")})
+            await agent.step(
+                *[goto("/cart"), click("Checkout"), fill("Full name", "A"), fill("Address", "B")],
+                *[
+                    click("Place order"),
+                    {"do": "read", **page("text", test_id="order-no"), "as": "n"},
+                ],
+                checks=[bind(page("text", test_id="total"), "eq", "18")],
+            )
+            await agent.step(
+                get("/api/orders/${seen:n}"), checks=[bind("r.body.status", "eq", "confirmed")]
+            )
+            await agent.call("look", screenshot=True)
+            assert agent.result.content[1].mime_type.startswith("image/")
+            alert = page("visible", role="alert", within={"css": "body"})
+            ended = await agent.step(checks=[bind(alert, "eq", False)])
+
+    assert "ended: PASS (verified). 4 PASS" in ended
+    replay = (agent.directory / "replay.json").read_text()
+    assert PASSWORD not in replay + "".join(agent.replies)
+    assert '"ref"' not in replay and "Add ${product} to cart" in replay
+
+    def replayed(shop, **env):
+        arguments = ["run", agent.directory, "--base-url", shop, "--json"]
+        return anyio.to_thread.run_sync(lambda: ledger(*arguments, cwd=tmp_path, env=env))
+
+    with serve() as restarted:
+        without_secret = await replayed(restarted)
+        again = await replayed(restarted, LEDGER_SECRET_PASSWORD=PASSWORD)
+    assert without_secret.returncode == 2 and "LEDGER_SECRET_PASSWORD" in without_secret.stderr
+    assert [it["status"] for it in json.loads(again.stdout)["instances"]] == ["PASS"] * 4
+
+
+async def test_page_guards_refuse_the_idle_and_admit_the_honest(tmp_path, shop):
+    rises, gone, looks = "the count goes up by one", "it should be gone", "It should look right"
+    task = f"At {shop} add a mug and verify {rises}. Remove it; {gone}. {looks}."
+    count, line = page("number", test_id="cart-count"), {"test_id": "line"}
+    async with in_process(tmp_path, budgets={"action": 3}) as agent:
+        await agent.begin(
+            task,
+            ("Add a mug", rises, {"quote": "add a mug", "text": "Kept"}),
+            ("Remove", looks, gone),
+        )
+        before = {"do": "read", **count, "as": "before"}
+        same = bind(count, "eq", expected_from="before", id="step_1_check_2")
+        assert "with itself" in await agent.step(goto("/"), before, checks=[same])
+        ambiguous = await agent.step(click("Add"), goto("/cart"))
+        await agent.step(
+            click("Add Stoneware Mug to cart"),
+            checks=[
+                bind(count, "eq", expected_from="before", offset=1),
+                bind(count, "gt", expected_from="before"),
+            ],
+        )
+        absent = bind(page("count", **line, within={"role": "main"}), "eq", 0, id="step_2_check_2")
+        unknown = await agent.step(goto("/cart"), checks=[absent])
+        ended = await agent.step(
+            {"do": "wait", "on": line},
+            click("Remove Stoneware Mug"),
+            checks=[{"unchecked": "A matter of taste."}, absent],
+        )
+
+    assert "actions[0] was not dispatched" in ambiguous and "Page (data" in ambiguous
+    assert "Any wrong locator" in unknown
+    assert "ended: INCONCLUSIVE" in ended
+    checks = agent.checks()
+    assert [check.status for check in checks] == ["PASS", "PASS", "INCONCLUSIVE", "PASS"]
+    assert checks[2].screenshot is not None
+    assert [check.interpreted for check in checks] == [False, True, False, True]

@@ -1,0 +1,136 @@
+"""A scripted agent, which reaches the server through the real MCP client."""
+
+import re
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+import mcp
+
+import ledger_cases
+from ledger_browser import BrowserDriver, BrowserOptions
+from ledger_cli.wiring import conclude
+from ledger_core import find_runs, verify
+from ledger_core.engine import Budgets, RunOptions
+from ledger_core.engine.guided import GuidedRun
+from ledger_http import HttpDriver
+from ledger_mcp import server_for
+from ledger_mcp.desk import Desk
+from tests.support.command import LEDGER
+
+
+class Agent:
+    def __init__(self, client, root):
+        self.client, self.root = client, Path(root)
+        self.turn, self.replies, self.calls = 0, [], []
+
+    async def call(self, tool, **arguments):
+        self.result = await self.client.call_tool(tool, arguments)
+        text = self.result.content[0].text
+        if turn := re.search(r"turn=(\d+)$", text):
+            self.turn = int(turn[1])
+        if run := re.match(r"(?:Run|运行) ([0-9a-f-]+)", text):
+            self.directory = self.root / run[1]
+        self.calls.append(tool)
+        self.replies.append(text)
+        return text
+
+    async def plan(self, *steps, cleanup=(), **more):
+        """Plan the only case. A step is its sentence, then the quotes of its checks."""
+        steps = [{"text": text, "checks": checks} for text, *checks in steps]
+        case = {"case": "case_1", "steps": steps, "cleanup": list(cleanup)}
+        return await self.call("plan", name="Plan", rationale="Directly.", cases=[case], **more)
+
+    async def begin(self, task, *steps, **more):
+        await self.call("start", task=task)
+        return await self.plan(*steps, **more)
+
+    async def step(self, *actions, checks=(), **more):
+        """Checks with no id take those of the last reply, in order."""
+        ids = re.findall(r"^(?:Check|检查) (\w+)", self.replies[-1], re.MULTILINE)
+        bound = [{"id": ids[n] if n < len(ids) else "?", **it} for n, it in enumerate(checks)]
+        return await self.call("step", turn=self.turn, actions=list(actions), checks=bound, **more)
+
+    def ref(self, pattern):
+        """The ref on the first line of the last page that matches."""
+        line = next(it for it in self.replies[-1].splitlines() if re.search(pattern, it))
+        return {"ref": re.search(r"\[ref=(\w+)\]", line)[1]}
+
+    def verified(self):
+        return verify(self.directory, detail=True)
+
+    async def sealed(self):
+        """The run's result, once its writer has let go."""
+        with anyio.fail_after(60):
+            while self.verified().running:
+                await anyio.sleep(0.05)
+        return self.verified()
+
+    def checks(self):
+        steps = [step for case in self.verified().detail.instances for step in case.steps]
+        return [check for step in steps for check in step.checks]
+
+    def runs(self):
+        return find_runs(self.root)
+
+
+@asynccontextmanager
+async def over_stdio(workspace, *flags, env=None, **client_options):
+    """An agent on a real `ledger mcp` process."""
+    command, *arguments = [*LEDGER, "mcp", *flags]
+    server = mcp.StdioServerParameters(command=command, args=arguments, cwd=workspace, env=env)
+    async with mcp.Client(server, **client_options) as client:
+        yield Agent(client, Path(workspace) / "runs")
+
+
+@asynccontextmanager
+async def in_process(workspace, *, drivers=None, patience=45, client=None, budgets=None, **options):
+    """An agent on a server in this process, which starts sooner and takes any options."""
+    workspace = Path(workspace)
+    options = RunOptions(
+        root=workspace / "runs",
+        workspace=workspace,
+        budgets=Budgets(**{"action": 5, **(budgets or {})}),
+        **{"environ": {}, **options},
+    )
+
+    def open_run(start):
+        given = {"data": start.data and Path(start.data), "workspace": workspace}
+        if start.file:
+            plan = ledger_cases.load(Path(start.file), **given)
+        else:
+            plan = ledger_cases.inline(start.task, **given)
+        chosen = drivers or [HttpDriver(), BrowserDriver(BrowserOptions())]
+        return GuidedRun(plan, chosen, options, review=start.review)
+
+    desk = Desk(open_run, conclude, language=options.language, patience=patience)
+    async with desk.open(), mcp.Client(server_for(desk), **(client or {})) as connected:
+        yield Agent(connected, options.root)
+
+
+def get(url, name="r"):
+    return {"do": "request", "url": url, "as": name}
+
+
+def post(url, body, name="r"):
+    return {"do": "request", "method": "POST", "url": url, "json": body, "as": name}
+
+
+def goto(url):
+    return {"do": "goto", "url": url}
+
+
+def click(name, role="button"):
+    return {"do": "click", "on": {"role": role, "name": name}}
+
+
+def fill(label, value):
+    return {"do": "fill", "on": {"label": label}, "value": value}
+
+
+def bind(read, op, *expected, **more):
+    return {"read": read, "op": op, **dict(zip(["expected"], expected, strict=False)), **more}
+
+
+def page(what, **on):
+    return {"get": what, "on": on} if on else {"get": what}
