@@ -82,14 +82,16 @@ def _echoing(canary: Canary, received: list[bytes]) -> Iterator[str]:
 
 
 def _plan(*, browser: bool) -> dict[str, Any]:
-    def case(name: str, actions: list[Any], *reads: object) -> dict[str, Any]:
-        checks = [{"text": "It is plain", "read": it, "op": "eq", "expected": "x"} for it in reads]
+    def case(name: str, actions: list[Any], op: str, *reads: object) -> dict[str, Any]:
+        checks = [{"text": "Compare it", "read": it, "op": op, "expected": "?!"} for it in reads]
         return {"name": name, "steps": [{"text": name, "actions": actions, "checks": checks}]}
 
     post = {"do": "request", "method": "POST", "url": "/", "as": "reply"}
     sendings = {"json": {"a": _NAMED}, "form": {"a": _NAMED}, "params": {"a": _NAMED}}
     cases = [
-        case(name, [post | {name: value, "auth": ["demo", _NAMED]}], "reply.body.echo", "reply")
+        case(
+            name, [post | {name: value, "auth": ["demo", _NAMED]}], "eq", "reply.body.echo", "reply"
+        )
         for name, value in sendings.items()
     ]
     typing = [
@@ -98,7 +100,8 @@ def _plan(*, browser: bool) -> dict[str, Any]:
         {"do": "click", "on": {"role": "button"}},
     ]
     reads = [{"get": "url"}, {"get": "texts", "on": {"css": "p"}}]
-    cases += [case("browser", typing, *reads)] * browser
+    # These pass, because a failing page check waits out its whole budget.
+    cases += [case("browser", typing, "not_contains", *reads)] * browser
     return {"format": 1, "name": "Canary", "cases": cases}
 
 
@@ -111,9 +114,10 @@ def through_the_command(canary: Canary, folder: Path, *, browser: bool) -> list[
     with _echoing(canary, received) as url:
         ran = ledger("run", "plan.json", "--base-url", url, env=env, cwd=folder)
     [run] = ledger_core.find_runs(folder / "runs")
-    # Only a secret that went out, came back and was shown in a failed check proves anything.
+    # Only a secret that went out, came back and was shown in a check proves anything.
     assert sum(map(canary.is_in, received)) >= len(plan["cases"]), ran.stdout + ran.stderr
-    assert {it.status for it in ledger_core.verify(run).instances} == {"FAIL"}, ran.stdout
+    statuses = [instance.status for instance in ledger_core.verify(run).instances]
+    assert statuses == ["FAIL"] * 3 + ["PASS"] * browser, ran.stdout
     rebuilt = ledger("rebuild", run, "--out", "report", cwd=folder)
     printed = "".join(done.stdout + done.stderr for done in (ran, rebuilt)).encode()
     return canary.leaks_under(folder) + ["the terminal"] * canary.is_in(printed)

@@ -17,7 +17,10 @@ _NOT_PASSING: Final = ("error", "failed", "not run")
 def record_exit(book: Book, name: str, status: int, *, tested: bool = True) -> None:
     """A case for the process itself. If nothing was `tested`, a clean exit proves nothing."""
     with book.run.case(name) as case, case.step("End the session") as step:
-        step.check("pytest exits with 0", int(status), "eq", 0, required=tested or bool(status))
+        if status == pytest.ExitCode.INTERRUPTED:
+            step.halt("CANCELLED", "pytest was interrupted.")
+        else:
+            step.check("pytest exits with 0", int(status), "eq", 0, required=tested or bool(status))
 
 
 class Alone(Running):

@@ -1,13 +1,17 @@
 """A recorded pytest session from start to end: its role, its seal, its report and its summary."""
 
+import os
 import sys
 from collections.abc import Generator, Mapping
 from pathlib import Path
+from typing import Final
 
 import pytest
 
 from ledger_core import LedgerError, verify
 from ledger_pytest.roles import Alone, Controller, Worker
+
+_SETTINGS: Final = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 class _Casting:
@@ -27,7 +31,26 @@ class _Casting:
         config.pluginmanager.register(self.role)
 
 
+def _require_own_settings(config: pytest.Config) -> None:
+    """pytest looks for its settings before it loads plugins, and until then it takes the DIR of
+    `--ledger DIR` for a path to test. One outside the project leads it away from them."""
+    here, given = config.invocation_params.dir, config.getoption("ledger")
+    folder = (here / given).resolve()
+    apart = "--ledger" in (*config.invocation_params.args, *os.getenv("PYTEST_ADDOPTS", "").split())
+    if not apart or not folder.exists() or folder.is_relative_to(here):
+        return
+    if config.getoption("file_or_dir") or config.getoption("inifilename"):
+        return
+    candidates = (place / name for place in (here, *here.parents) for name in _SETTINGS)
+    own = next(filter(Path.is_file, candidates), None)
+    if own and (config.inipath is None or config.inipath.parent != own.parent):
+        raise pytest.UsageError(
+            f"pytest took {given} for a path to test, and so missed {own}. Write --ledger={given}"
+        )
+
+
 def recorded(config: pytest.Config) -> Generator[None, int, int]:
+    _require_own_settings(config)
     config.pluginmanager.register(casting := _Casting())
     try:
         status = yield

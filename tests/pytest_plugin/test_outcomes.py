@@ -171,6 +171,14 @@ def test_a_folder_that_cannot_be_made_is_a_usage_error(tmp_path):
     assert "could not create the run folder" in project.output
 
 
+def test_a_folder_that_hides_the_project_s_settings_from_pytest_is_refused(tmp_path):
+    (tmp_path / "project").mkdir()
+    project = Project(tmp_path / "project", test_it="def test_a(): pass")
+
+    assert project.pytest("--ledger", "..", record=False).exit == 4
+    assert "Write --ledger=.." in project.output
+
+
 def test_listing_the_tests_records_nothing(tmp_path):
     project = Project(tmp_path, test_it="def test_a(): pass").pytest("--collect-only")
 

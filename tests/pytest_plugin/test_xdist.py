@@ -51,7 +51,7 @@ def test_unrun_tests_and_collection_errors_are_recorded_once(tmp_path):
     project.pytest("-n", "1", "--maxfail=2")
 
     statuses = sorted(case["status"] for case in merged(project)["instances"])
-    assert statuses == ["CANCELLED"] * 6 + ["ERROR", "FAIL", "FAIL", "PASS"]
+    assert statuses == ["CANCELLED"] * (6 + 1) + ["ERROR", "FAIL", "PASS"]
 
 
 def test_workers_whose_controller_dies_cannot_make_a_passing_whole(tmp_path):
