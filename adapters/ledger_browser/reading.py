@@ -1,5 +1,6 @@
 """Reading values and taking screenshots."""
 
+from base64 import b64decode
 from contextlib import suppress
 from typing import Final
 from urllib.parse import urlsplit
@@ -61,16 +62,24 @@ async def durable(view: View, wanted: Read) -> Read:
 
 
 async def screenshot(view: View, mark: Locator | None) -> Media:
-    page = view.tabs.active()
     marked = await _outline(view, mark) if mark else None
     try:
-        fields = [frame.locator(PASSWORD_FIELDS) for frame in page.frames if frame.url]
-        image = await page.screenshot(mask=fields, mask_color="#444", caret="initial")
+        return Media(await _capture(view), "png")
     finally:
         if marked:
             with suppress(Error):
                 await marked.evaluate_all(_UNMARK)
-    return Media(image, "png")
+
+
+async def _capture(view: View) -> bytes:
+    page = view.tabs.active()
+    fields = [frame.locator(PASSWORD_FIELDS) for frame in page.frames if frame.url]
+    if len(fields) != 1 or await fields[0].evaluate_all("all => all.length"):
+        return await page.screenshot(mask=fields, mask_color="#444", caret="initial")
+    # With nothing to cover, asking Chromium directly takes half the time.
+    devtools = await view.tabs.devtools()
+    image = await devtools.send("Page.captureScreenshot", {"optimizeForSpeed": True})
+    return b64decode(image["data"])
 
 
 async def _outline(view: View, mark: Locator) -> Query | None:

@@ -17,6 +17,8 @@ _MILLISECOND: Final = Fraction(1, 1000)
 # A fragment is written only when a later frame comes, so a still page is repeated.
 _REPEAT_MS: Final = 400
 _LAST_FRAME_MS: Final = 100
+# As numbered by ITU-T H.273.
+_BT709, _SRGB = 1, 13
 _CONTAINER: Final = {
     "movflags": "frag_keyframe+empty_moov+default_base_moof",
     "frag_duration": "1000000",
@@ -47,14 +49,25 @@ class Encoder:
         self._size = width, height = size[0] + size[0] % 2, size[1] + size[1] % 2
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         stream.time_base = stream.codec_context.time_base = _MILLISECOND
-        stream.codec_context.thread_count = 1
+        codec = stream.codec_context
+        codec.thread_count = 1
+        codec.colorspace, codec.color_primaries, codec.color_trc = _BT709, _BT709, _SRGB
         self._encode = stream.encode
         self._decode = av.CodecContext.create("mjpeg", "r").decode
 
     def add(self, jpeg: bytes, at_ms: int) -> None:
         import av
 
-        frame = self._decode(av.Packet(jpeg))[0].reformat(*self._size, "yuv420p")
+        # Players take video to be limited-range BT.709, and a JPEG is full-range BT.601.
+        frame = self._decode(av.Packet(jpeg))[0].reformat(
+            *self._size,
+            "yuv420p",
+            src_colorspace="ITU601",
+            dst_colorspace="ITU709",
+            src_color_range="JPEG",
+            dst_color_range="MPEG",
+            threads=1,
+        )
         # A JPEG is a key frame, and the encoder would keep it one.
         frame.pts, frame.time_base, frame.pict_type = at_ms, _MILLISECOND, 0
         self._container.mux(self._encode(frame))

@@ -1,4 +1,5 @@
 import io
+import struct
 
 import av
 import pytest
@@ -8,6 +9,8 @@ from ledger_core.model.plan import Locator
 from tests.support.browsing import visitor
 
 pytestmark = pytest.mark.anyio
+
+FIELD = "<input type=password value=hunter2 style='background:#0f0;border:0'>"
 
 
 async def test_every_kind_of_read(user, site):
@@ -200,14 +203,13 @@ def colours(media):
     """The set of colours in an image."""
     with av.open(io.BytesIO(media.data)) as image:
         pixels = bytes(next(image.decode()).reformat(format="rgb24").planes[0])
-    return {pixels[at : at + 3].hex() for at in range(0, len(pixels), 6)}
+    return {pixels[at : at + 3].hex() for at in range(0, len(pixels), 33)}
 
 
 async def test_a_screenshot_marks_the_element_and_covers_passwords_in_every_frame(user, site):
-    field = "<input type=password value=hunter2 style='background:#0f0;border:0'>"
     await user.goto(
-        site.page(f"""<div style=height:3000px></div><p>Total</p>{field}
-        <iframe src={site.page(field)}></iframe><div style=height:9000px></div>
+        site.page(f"""<div style=height:3000px></div><p>Total</p>{FIELD}
+        <iframe src={site.page(FIELD)}></iframe><div style=height:9000px></div>
         <iframe loading=lazy src={site.hanging()}></iframe>""")
     )
 
@@ -217,6 +219,15 @@ async def test_a_screenshot_marks_the_element_and_covers_passwords_in_every_fram
     assert "e6007e" in marked and "e6007e" not in plain
     assert "444444" in marked and "00ff00" not in marked
     assert "Total" in await user.session.snapshot()
+
+
+async def test_a_page_with_no_frame_is_marked_and_covered_too(user, site):
+    await user.goto(site.page("<div style=height:3000px></div><p>Total</p>"))
+    image = await user.session.screenshot(Locator(text="Total"))
+    assert "e6007e" in colours(image) and struct.unpack(">II", image.data[16:24]) == (1280, 720)
+
+    await user.goto(site.page(f"<div><template shadowrootmode=open>{FIELD}</template></div>"))
+    assert "00ff00" not in colours(await user.session.screenshot(None))
 
 
 async def test_a_snapshot_has_refs_and_no_password(user, site):

@@ -45,9 +45,7 @@ class Viewer:
         return self.frame and colours(io.BytesIO(self.frame)) == [expected]
 
 
-async def test_video_and_preview_follow_the_active_tab_and_the_video_plays(
-    driver, user, site, tmp_path
-):
+async def test_video_and_preview_follow_the_active_tab(driver, site, tmp_path):
     path, viewer, began = tmp_path / "v.mp4", Viewer(watching=True), time.time() * 1000
     filmed = await visitor(driver, site.url, video=path, preview=viewer)
     await filmed.goto(site.page(f"{RED}<a href={site.page(BLUE)} target=_blank>Next</a>"))
@@ -61,10 +59,23 @@ async def test_video_and_preview_follow_the_active_tab_and_the_video_plays(
     assert recording.state == "complete" and began <= start < start + length
     assert viewer.frame is None and path.stat().st_mode & 0o777 == 0o600
     assert "red" in colours(path) and colours(path)[-1] == "blue"
-    site.routes["/v.mp4"] = 200, {"Content-Type": "video/mp4"}, path.read_bytes(), 0
-    player = "<video src=/v.mp4 autoplay muted onended='this.after(`Played ${this.videoWidth}`)'>"
-    await user.goto(site.page(player))
-    await user.do("wait", {"text": "Played 1280"})
+
+
+async def test_the_video_plays_in_a_browser_in_the_pages_own_colours(driver, user, site, tmp_path):
+    filmed = await visitor(driver, site.url, video=tmp_path / "v.mp4")
+    await filmed.goto(site.page("<body style='background:rgb(245, 200, 120)'>"))
+    await filmed.session.close()
+    site.routes["/v.mp4"] = 200, {}, (tmp_path / "v.mp4").read_bytes(), 0
+    await user.goto(
+        site.page("""<canvas id=c></canvas><video src=/v.mp4 autoplay muted onended="
+        const pen = c.getContext('2d'); pen.drawImage(this, 0, 0);
+        this.outerHTML = `<p>${pen.getImageData(50, 50, 1, 1).data.join(' ')}`">""")
+    )
+    await user.do("wait", {"css": "p"})
+
+    played = [int(part) for part in (await user.read("text", {"css": "p"})).split()]
+
+    assert played == pytest.approx([245, 200, 120, 255], abs=4)
 
 
 async def test_preview_captures_only_while_someone_watches(driver, site):
