@@ -50,7 +50,8 @@ ENCODINGS = {
 def knowing(*secrets, crowd=0):
     """With a `crowd` of other secrets, the index is used."""
     redactor = Redactor()
-    for secret in [*secrets, *(f"crowd{number}filler" for number in range(crowd))]:
+    fillers = (it for n in range(crowd) for it in (f"crowd{n}filler", f"q-{n}", f"j-{n}", f"v-{n}"))
+    for secret in [*secrets, *fillers]:
         redactor.learn(secret)
     return redactor
 
@@ -105,6 +106,14 @@ def test_a_credential_in_running_text_is_masked_and_learned(text):
 
 def test_a_quoted_credential_that_is_no_json_is_masked_all_the_same():
     assert Redactor().text('token="a\\q"') == 'token="[secret:1]"'
+
+
+def test_source_code_in_a_traceback_teaches_no_secret():
+    redactor = Redactor()
+
+    redactor.text("token = response.json()\nsign_in(password=password, secret=self.settings)")
+
+    assert redactor.text("response.json() password self.settings").count("[secret") == 0
 
 
 def test_only_the_credential_is_taken_out_of_a_text():

@@ -36,7 +36,8 @@ _BARE: Final = re.compile(r"[^\s&\"'<>，。；、\\]*")
 _ASCII_BARE: Final = re.compile(r"[!#-%(-;=?-\[\]-~]*")
 _SHAPES: Final = {"=": _BARE, "%": re.compile(r"(?:(?!%26)[\w%.~+-])*+", re.ASCII)}
 _CONTAINER: Final = re.compile(r"[\[{]\s*+(?:[\[\]{}]|b?[\"'])")
-_JSON_ATOM: Final = re.compile(r"[^\s,\]}\\\"']*")
+_JSON_ATOM: Final = re.compile(r"[^\s,\[\]{}\\\"']*")
+_CODE: Final = re.compile(r"[A-Za-z_.]++(?:[(\[].*)?")
 _JSON_TOKEN: Final = re.compile(
     r"[\s,]*+(?:(?P<bracket>[\[\]{}])|[-+.0-9]++|(?i:true|false|null|none)"
     r"|b?(?P<quote>[\"'])(?P<text>(?:(?!(?P=quote))[^\\\n]|\\.)*+)(?P=quote)(?P<key>\s*+:)?)"
@@ -161,7 +162,9 @@ def _bare(text: str, key: str, sign: str, shape: re.Pattern[str], start: int) ->
         harmless, secrets = is_ordinary(value), [] if value.isalpha() else [value]
     else:
         harmless = value.lower() in ("true", "false", "null", "none")
-        secrets = [unquote_plus(value), unquote(value)]
+        # Tracebacks quote source code, whose names must not be masked wherever they recur.
+        is_code = _CODE.fullmatch(value) and (not value.isidentifier() or is_secret_key(value))
+        secrets = [] if is_code else [unquote_plus(value), unquote(value)]
     if not value or harmless or (value.isdigit() and not is_secret_key(key, for_text=False)):
         return start + len(word), []
     return start + len(word), [Found(start, end, tuple(secrets))]

@@ -1,7 +1,7 @@
 """Finding known secrets in text, in a time that does not grow with their number."""
 
 import sys
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from ledger_core.store.redaction.forms import Form, forms_of, utf8
 
@@ -13,17 +13,32 @@ _WINDOW: Final = 4096
 Span = tuple[int, int, str]
 
 
+class _Grid(NamedTuple):
+    """Words of `width` bytes, one beginning every `stride` bytes."""
+
+    width: int
+    stride: int
+
+    @property
+    def span(self) -> int:
+        """A stretch of this many bytes always covers a word, wherever it stands."""
+        return self.width + self.stride - 1
+
+
+# The quickest to scan and the most telling come first.
+_GRIDS: Final = (_Grid(8, 8), _Grid(4, 4), _Grid(4, 1), _Grid(2, 1), _Grid(1, 1))
+
+
 class KnownSecrets:
     """An index by machine word.
 
-    A stretch of 2w-1 bytes always covers one aligned word of w bytes, wherever it stands. So the
-    text is read as an array of words, at C speed, and only forms that share one are looked for.
+    The text is read as arrays of words, at C speed, and only forms that share one are looked for.
     """
 
     def __init__(self) -> None:
         self.all: set[str] = set()
         self._unindexed: list[Form] = []
-        self._by_word: dict[int, dict[int, tuple[Form, ...]]] = {}
+        self._by_word: dict[_Grid, dict[int, tuple[Form, ...]]] = {}
 
     def add(self, text: str, secret: str) -> None:
         """Look for `text`, which is `secret` or a part of it."""
@@ -32,39 +47,42 @@ class KnownSecrets:
         self.all.add(text)
         self._unindexed += forms_of(text, secret)
         if self._by_word or len(self._unindexed) > _FEW:
-            for form in self._unindexed:
-                if form.runs:
-                    self._index(form)
-            self._unindexed = [form for form in self._unindexed if not form.runs]
+            # A fine grid is slow to scan, and is not worth having for a few forms.
+            fine = [it for it in self._unindexed if not it.runs or len(it.runs[0]) < _GRIDS[1].span]
+            kept = fine if len(fine) <= _FEW else [form for form in fine if not form.runs]
+            for form in set(self._unindexed).difference(kept):
+                self._index(form)
+            self._unindexed = kept
 
     def _index(self, form: Form) -> None:
         """Secrets often share a part, so each is indexed by a stretch that few others have."""
-        choices: list[tuple[int, int, set[int]]] = []
+        choices: list[tuple[int, _Grid, set[int]]] = []
         for run in form.runs:
-            width = next(width for width in _CASTS if 2 * width - 1 <= len(run))
-            table = self._by_word.get(width, {})
-            last = len(run) - (2 * width - 1)
+            grid = next(grid for grid in _GRIDS if grid.span <= len(run))
+            table, last = self._by_word.get(grid, {}), len(run) - grid.span
             for first in (last, 0, last // 2):
-                starts = range(first, first + width)
-                words = {int.from_bytes(run[at : at + width], sys.byteorder) for at in starts}
+                starts = range(first, first + grid.stride)
+                words = {int.from_bytes(run[at : at + grid.width], sys.byteorder) for at in starts}
                 if not choices and table.keys().isdisjoint(words):
-                    return self._enter(form, width, words)
+                    return self._enter(form, grid, words)
                 # Narrow words match much that is no secret.
-                crowd = max(len(table.get(word, ())) for word in words) + 64 // width**2
-                choices.append((crowd, width, words))
+                crowd = max(len(table.get(word, ())) for word in words) + 64 // grid.width**2
+                choices.append((crowd, grid, words))
         return self._enter(form, *min(choices, key=lambda choice: choice[0])[1:])
 
-    def _enter(self, form: Form, width: int, words: set[int]) -> None:
-        table, alone = self._by_word.setdefault(width, {}), (form,)
+    def _enter(self, form: Form, grid: _Grid, words: set[int]) -> None:
+        table, alone = self._by_word.setdefault(grid, {}), (form,)
         for word in words:
             table[word] = table.get(word, ()) + alone
 
     def _indexed_in(self, data: bytes) -> set[Form]:
         found: set[Form] = set()
-        for width, table in self._by_word.items():
-            words = memoryview(data)[: len(data) - len(data) % width].cast(_CASTS[width])
-            for word in table.keys() & words:
-                found.update(table[word])
+        view = memoryview(data)
+        for (width, stride), table in self._by_word.items():
+            for start in range(0, min(width, len(data)), stride):
+                words = view[start : len(data) - (len(data) - start) % width].cast(_CASTS[width])
+                for word in table.keys() & words:
+                    found.update(table[word])
         return found
 
     def may_be_in(self, data: bytes) -> bool:
@@ -85,7 +103,7 @@ class KnownSecrets:
         spans = [span for form in self._unindexed for span in form.spans(text, 0, len(text))]
         searched: dict[Form, int] = {}
         for start in range(0, len(text), _WINDOW):
-            stop = start + _WINDOW + 2 * max(_CASTS)
+            stop = start + _WINDOW + _GRIDS[0].span
             for form in self._indexed_in(utf8(text[start:stop])):
                 if searched.get(form, 0) < stop:
                     searched[form] = stop + form.reach
