@@ -62,7 +62,7 @@ def quoted_by(quote: str, clauses: Sequence[Clause]) -> list[Clause]:
         held = [clause for clause in group if _holds(wanted, folded(clause.text))]
         texts = {folded(clause.text) for clause in held}
         longest = [
-            c for c in held if not any(folded(c.text) in t for t in texts - {folded(c.text)})
+            c for c in held if not any(_holds(t, folded(c.text)) for t in texts - {folded(c.text)})
         ]
         if found := longest or [clause for clause in group if wanted in folded(clause.text)][:1]:
             return list({folded(clause.text): clause for clause in found}.values())
