@@ -1,0 +1,115 @@
+"""What the operator can do. Each action is a POST, and answers with a sentence."""
+
+from typing import Any, Final, TypeVar
+
+import anyio
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from ledger_core import BadInput, control, quarantine, verify
+from ledger_report import write_reports
+from ledger_web.catalogue import is_running
+from ledger_web.desk import Desk
+from ledger_web.errands import Pulse, errand
+from ledger_web.rendering import words_in
+
+_BODY_BYTES: Final = 100_000
+_CLOSE_SECONDS: Final = 30
+T = TypeVar("T")
+
+
+class _Answer(msgspec.Struct):
+    digest: str
+    approved: bool
+    comment: str = ""
+
+
+class _Release(msgspec.Struct):
+    environment: str
+    digest: str
+    assisted: bool = False
+    external_stopped: bool = False
+    environment_reset: bool = False
+    operator: str = ""
+    details: str = ""
+    evidence: str = ""
+
+
+async def review(desk: Desk, request: Request) -> Response:
+    answer = await _body(request, _Answer)
+    await anyio.to_thread.run_sync(
+        lambda: control.answer_review(
+            desk.run(request).path,
+            answer.digest,
+            approved=answer.approved,
+            via="web page",
+            comment=answer.comment.strip(),
+        )
+    )
+    return _said(desk, request, "approved" if answer.approved else "rejected", digest=answer.digest)
+
+
+async def stop(desk: Desk, request: Request) -> Response:
+    await _body(request, dict[str, Any])
+    run = await anyio.to_thread.run_sync(desk.run, request)
+    if not is_running(run.path):
+        raise BadInput("The run has ended, so there is nothing to stop.")
+    control.request_stop(run.path, "Stopped from the web page.")
+    return _said(desk, request, "stop")
+
+
+async def rebuild(desk: Desk, request: Request) -> Response:
+    def work(pulse: Pulse) -> int:
+        result = verify(desk.run(request).path, detail=True, progress=pulse)
+        return len(write_reports([result], language=desk.chosen_language(request), progress=pulse))
+
+    await _body(request, dict[str, Any])
+    return _said(desk, request, "rebuilt", n=await errand(request, work))
+
+
+async def release(desk: Desk, request: Request) -> Response:
+    asked = await _body(request, _Release)
+    which = (desk.catalogue.root, asked.environment, asked.digest)
+
+    def work(pulse: Pulse) -> str:
+        def close(run: str) -> None:
+            desk.site.close_orphans(run)
+            # A close that succeeds after the operator has gone releases nothing.
+            pulse(None)
+
+        if not asked.assisted:
+            return str(quarantine.release(*which, msgspec.structs.asdict(asked)))
+        if not asked.external_stopped:
+            raise BadInput("It stays quarantined until you confirm that its activity has stopped.")
+        return str(quarantine.release_assisted(*which, close))
+
+    record = await errand(request, work, _CLOSE_SECONDS)
+    return _said(desk, request, "released", environment=asked.environment, record=record)
+
+
+async def doctor(desk: Desk, request: Request) -> Response:
+    await _body(request, dict[str, Any])
+    desk.diagnoses = await desk.site.doctor()
+    return _said(desk, request, "examined")
+
+
+async def _body(request: Request, kind: type[T]) -> T:
+    """Every action starts here. The gate has refused any origin that is foreign."""
+    if "origin" not in request.headers:
+        raise HTTPException(403, "An action must have the server's own Origin header.")
+    body = bytearray()
+    async for block in request.stream():
+        body += block
+        if len(body) > _BODY_BYTES:
+            raise HTTPException(413, f"An action takes at most {_BODY_BYTES:,} bytes. Write less.")
+    try:
+        return msgspec.json.decode(body or b"{}", type=kind)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not the JSON that this takes: {error}.") from None
+
+
+def _said(desk: Desk, request: Request, key: str, **values: object) -> Response:
+    words = words_in(desk.chosen_language(request) or "en")
+    return PlainTextResponse(words(f"done.{key}", **values).encode(errors="replace"))

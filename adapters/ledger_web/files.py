@@ -1,0 +1,122 @@
+"""A run's report, and the files of a run that may be served."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import BinaryIO, Final
+from urllib.parse import quote
+
+import anyio
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from ledger_core import Result, verify
+from ledger_core.errors import Damage
+from ledger_core.model.detail import RunDetail
+from ledger_core.store.folder import EVIDENCE, LOG, RunFolder, size_of
+from ledger_report import render_html
+from ledger_report.whole import files_of
+from ledger_web.desk import Desk
+from ledger_web.errands import errand
+
+REPORT: Final = "report.html"
+_EXPORTS: Final = r"junit{0}\.xml|actual-steps{0}\.json|manual-cases(-\d+)?{0}\.md"
+_OURS: Final = re.compile(rf"{re.escape(LOG)}|replay\.json|{_EXPORTS.format('(-rebuilt)?')}")
+# DSH-Test-Plugin's own ledger and exports can hold secrets in the clear.
+_OF_DSH: Final = re.compile(_EXPORTS.format("-rebuilt"))
+# A browser runs nothing in these. Any other file is a download.
+_SHOWN: Final = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+    ".mp4": "video/mp4",
+    ".webm": "video/webm",
+}
+_ONE_RANGE: Final = re.compile(r"bytes=(?:(\d{1,19})-(\d{0,19})|-(\d{1,19}))", re.I | re.A)
+_BLOCK_BYTES: Final = 1 << 18
+
+
+async def report(desk: Desk, request: Request) -> Response:
+    """Always made from the ledger, verified afresh. A stored report is never trusted."""
+    run = await anyio.to_thread.run_sync(desk.run, request)
+
+    def page(result: Result) -> Iterator[bytes]:
+        language = desk.chosen_language(request)
+        return render_html(result, link=lambda name: desk.link(run, name), language=language)
+
+    blocks = await errand(
+        request, lambda pulse: page(verify(run.path, detail=True, progress=pulse))
+    )
+    return StreamingResponse(() if request.method == "HEAD" else blocks, media_type="text/html")
+
+
+def file(desk: Desk, request: Request) -> Response:
+    run, name = desk.run(request), request.path_params["name"]
+    with desk.watches.reading(run.path) as result:
+        allowed = result.detail is not None and is_served(result.detail, name)
+    try:
+        if allowed:
+            return _FileResponse(RunFolder(run.path).open(name), PurePosixPath(name), request)
+    except Damage:
+        pass
+    raise HTTPException(
+        404, "This file is not served: it is missing, private, or of a damaged run."
+    )
+
+
+def is_served(run: RunDetail, name: str) -> bool:
+    if (_OF_DSH if run.mode == "dsh" else _OURS).fullmatch(name):
+        return True
+    if run.mode == "dsh" and PurePosixPath(name).suffix not in _SHOWN:
+        return False
+    return name.startswith(f"{EVIDENCE}/") and name in _evidence(run)
+
+
+def _evidence(run: RunDetail) -> Iterator[str | None]:
+    yield from (attached.path for attached in run.files)
+    for instance in run.instances:
+        yield from (attached.path for attached in files_of(instance))
+        yield from (seen.file for step in instance.steps for seen in step.observations)
+
+
+class _FileResponse(StreamingResponse):
+    """Starlette's own opens a path, which follows links, and overruns a file that is growing."""
+
+    def __init__(self, opened: BinaryIO, name: PurePosixPath, request: Request) -> None:
+        self._opened, size = opened, size_of(opened)
+        headers = {"Accept-Ranges": "bytes"}
+        if name.suffix not in _SHOWN:
+            headers["Content-Disposition"] = f'attachment; filename="{quote(name.name)}"'
+        # We give no validator, so none can match.
+        wanted = None if "if-range" in request.headers else _range(request, size)
+        status, sent = (200, range(size)) if wanted is None else (206 if wanted else 416, wanted)
+        if wanted is not None:
+            span = f"{sent.start}-{sent.stop - 1}" if sent else "*"
+            headers["Content-Range"] = f"bytes {span}/{size}"
+        headers["Content-Length"] = str(len(sent))
+        blocks = () if request.method == "HEAD" else self._blocks(sent)
+        media_type = _SHOWN.get(name.suffix, "application/octet-stream")
+        super().__init__(blocks, status, headers, media_type)
+
+    def _blocks(self, sent: range) -> Iterator[bytes]:
+        for start in sent[::_BLOCK_BYTES]:
+            self._opened.seek(start)
+            yield self._opened.read(min(_BLOCK_BYTES, sent.stop - start))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._opened:
+            await super().__call__(scope, receive, send)
+
+
+def _range(request: Request, size: int) -> range | None:
+    """The bytes asked for, which are none if they lie outside the file. None: the whole file."""
+    if not (match := _ONE_RANGE.fullmatch(request.headers.get("range", ""))):
+        return None
+    first, last, suffix = match.groups()
+    if suffix:
+        return range(max(0, size - int(suffix)), size)
+    return range(int(first), min(size, int(last) + 1) if last else size)

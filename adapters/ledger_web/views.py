@@ -1,0 +1,167 @@
+"""What the page shows. Asking for any of it changes no run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import Final, Generic, NamedTuple, TypeVar
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ledger_core import NotARun, Result, control
+from ledger_core.model.detail import InstanceDetail, RunDetail
+from ledger_core.model.language import language_of
+from ledger_core.model.standing import Standing, standing
+from ledger_core.quarantine import quarantines
+from ledger_core.store.folder import LOG, RunFolder
+from ledger_core.store.journal import now
+from ledger_core.store.mailbox import Mailbox
+from ledger_report import explain
+from ledger_web.catalogue import Entry, is_running
+from ledger_web.desk import Desk
+from ledger_web.files import REPORT, is_served
+from ledger_web.rendering import view
+from ledger_web.verdicts import Verdict
+
+PAGE_SIZE: Final = 50
+_PREVIEWS: Final = 4
+_DOWNLOADS: Final = {
+    "run.manual": ("manual-cases-rebuilt.md", "manual-cases.md"),
+    "run.actual": ("actual-steps-rebuilt.json", "actual-steps.json"),
+    "live.junit": ("junit-rebuilt.xml", "junit.xml"),
+    "live.replay": ("replay.json",),
+    "run.ledger": (LOG,),
+}
+T = TypeVar("T")
+
+
+class _Page(Generic[T]):
+    def __init__(self, items: Sequence[T], request: Request) -> None:
+        asked = request.query_params.get("page", "")[:9]
+        self.total, self.last = len(items), max(1, -(-len(items) // PAGE_SIZE))
+        self.number = min(max(1, int(asked) if asked.isdecimal() else 1), self.last)
+        self.start = (self.number - 1) * PAGE_SIZE
+        self.items = items[self.start : self.start + PAGE_SIZE]
+
+
+class _Row(NamedTuple):
+    run: Entry
+    # None while it is being verified.
+    verdict: Verdict | None
+    # Only while it runs.
+    standing: Standing | None = None
+
+
+def runs(desk: Desk, request: Request) -> Response:
+    every, search = desk.catalogue.entries(), request.query_params.get("search", "")
+    sought = search.strip().casefold()
+    page = _Page([it for it in every if sought in f"{it.name}\n{it.folder}".casefold()], request)
+    verdicts = desk.verdicts.of([run.path for run in page.items if not run.running])
+    rows = [_live(desk, it) if it.running else _Row(it, verdicts[it.path]) for it in page.items]
+    language = desk.language(request, every)
+    return view(
+        "runs", language, rows=rows, page=page, search=search, root=str(desk.catalogue.root)
+    )
+
+
+def _live(desk: Desk, run: Entry) -> _Row:
+    with desk.watches.reading(run.path) as result:
+        return _Row(run, Verdict.of(result), _standing(result) if result.running else None)
+
+
+def _standing(result: Result) -> Standing | None:
+    return standing(result.detail, running=result.running, now=now()) if result.detail else None
+
+
+def run(desk: Desk, request: Request) -> Response:
+    try:
+        entry = desk.run(request)
+        with desk.watches.reading(entry.path) as result:
+            if result.detail is None:
+                return view("damaged", desk.language(request), entry=entry, result=result)
+            return _sound_run(desk, request, entry, result, result.detail)
+    except NotARun:
+        return view("absent", desk.language(request))
+
+
+def _sound_run(
+    desk: Desk, request: Request, entry: Entry, result: Result, detail: RunDetail
+) -> Response:
+    folder, page = RunFolder(entry.path), _Page(detail.instances, request)
+    downloads = {
+        label: f"runs/{entry.key}/{desk.link(entry, name)}"
+        for label, names in _DOWNLOADS.items()
+        if (name := next((n for n in names if folder.has(n) and is_served(detail, n)), None))
+    }
+    cases: dict[str | None, list[InstanceDetail]] = {}
+    for instance in page.items:
+        cases.setdefault(instance.case, []).append(instance)
+    working = (it for it in detail.instances if result.running and it.started and not it.finished)
+    language = desk.chosen_language(request)
+    report = desk.link(entry, REPORT) + (f"&language={language}" if language else "")
+    return view(
+        "run",
+        language or language_of([detail]),
+        entry=entry,
+        result=result,
+        run=detail,
+        at=_standing(result),
+        page=page,
+        cases=cases,
+        counts=Counter(it.status for it in detail.instances if it.finished or not result.running),
+        doubts=_doubts(result, detail),
+        opened=set(request.query_params.getlist("open")),
+        reviewing=result.running and control.awaits_review(detail),
+        seen_draft=request.query_params.get("draft"),
+        stoppable=result.running and not detail.stopped and Mailbox(entry.path).is_open,
+        previews=list(filter(_may_have_a_page, working))[:_PREVIEWS],
+        report=f"runs/{entry.key}/{report}",
+        downloads=downloads,
+    )
+
+
+def _doubts(result: Result, detail: RunDetail) -> dict[str, int]:
+    """What stands beside the verdict, as in the report."""
+    steps = [step for instance in detail.instances for step in instance.steps]
+    return {
+        "interpreted": sum(check.interpreted for step in steps for check in step.checks),
+        "caveats": sum(map(explain.caveated, steps)),
+        "not_recomputed": result.not_recomputed,
+    }
+
+
+def _may_have_a_page(instance: InstanceDetail) -> bool:
+    """Opening a browser is an automatic operation, and an API case has none."""
+    operations = chain(instance.operations, *(step.operations for step in instance.steps))
+    return any(operation.automatic for operation in operations)
+
+
+def progress(desk: Desk, request: Request) -> Response:
+    """For scripts: what `ledger verify --json` prints, and how far the run has come."""
+    with desk.watches.reading(desk.run(request).path) as result:
+        told = result.summary() | {"running": result.running, "standing": _standing(result)}
+    del told["path"]
+    return Response(msgspec.json.encode(told), media_type="application/json")
+
+
+def preview(desk: Desk, request: Request) -> Response:
+    path, instance = desk.run(request).path, request.query_params.get("instance", "")
+    # A run that was killed could not withdraw its last frame.
+    jpeg = control.preview_frame(path, instance) if is_running(path) else None
+    return Response(jpeg, media_type="image/jpeg") if jpeg else Response(status_code=204)
+
+
+def quarantine(desk: Desk, request: Request) -> Response:
+    every = desk.catalogue.entries()
+    keys = {entry.folder: entry.key for entry in every}
+    found = quarantines(desk.catalogue.root)
+    return view("quarantine", desk.language(request, every), quarantines=found, keys=keys)
+
+
+def settings(desk: Desk, request: Request) -> Response:
+    tables: dict[str, dict[str, str]] = {}
+    for dotted, value in desk.site.settings.items():
+        table, name = dotted.split(".", 1) if "." in dotted else ("", dotted)
+        tables.setdefault(table, {})[name] = value
+    return view("settings", desk.language(request), tables=tables, diagnoses=desk.diagnoses)
