@@ -154,7 +154,7 @@ class Writer:
         with self._lock:
             work = self.state.working.get(instance)
             if work is not None and operation in work.in_flight:
-                self.append(ev.OperationEnded(instance, operation, outcome, error))
+                self._end(ev.OperationEnded(instance, operation, outcome, error), error)
             elif not self.state.sealed:
                 text = f"Operation {operation} of {instance} ended late, as {outcome}."
                 self.append(ev.Remarked(instance if work else None, "late_result", text))
@@ -167,7 +167,7 @@ class Writer:
             if self.state.working[instance].in_flight:
                 self._abandon_operations(instance)
             status = step.status(halt)
-            self.append(ev.StepEnded(instance, status, halt, reason))
+            self._end(ev.StepEnded(instance, status, halt, reason), reason)
             return status
 
     def end_instance(
@@ -181,6 +181,13 @@ class Writer:
             status = instance_status(self.state, instance, halt)
             self.append(ev.InstanceEnded(instance, status, halt, reason))
             return status
+
+    def _end(self, event: ev.OperationEnded | ev.StepEnded, reason: str | None) -> None:
+        # Without a reason it holds only ids and statuses, and there is nothing to mask.
+        if reason is None:
+            self._write(event, encode(event))
+        else:
+            self.append(event)
 
     def _abandon_operations(self, instance: str) -> None:
         for operation in list(self.state.working[instance].in_flight):

@@ -23,14 +23,21 @@ _ABOUT: Final = re.compile(
 _HUMP: Final = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 COOKIE_ATTRIBUTES: Final = ("expires", "domain", "path", "max-age", "samesite")
 
-# Each is part of a secret key or a scheme, cut so as to begin with a rare letter where it can:
-# the search stops at every letter that begins one. A check's own status is no cue.
+# Every secret key and scheme holds one of these. The search stops at each letter that begins a
+# branch, so each word is entered at a rare letter and confirmed by looking behind.
 _CUES: Final = re.compile(
-    (
-        r'pass(?:w|phrase|code|[^a-z"]|"(?<!"status":"pass")|$)|pwd|kie(?<=cookie)|ken(?<=token)'
-        r'|key(?<=[iest_. -]key)|uthorization|uth\\*"|cret|credential|wt(?<=jwt)|ssion.?id'
-        rf"|bearer|basic|{CHINESE}|u5bc6\\+u|u53e3\\+u4ee4|u4ee4\\+u724c"
-    ).encode()
+    rf"""
+      pass(?: w | phrase | code | [^a-z"] | $ | "(?<!"status":"pass") )  # but not a verdict
+    | d(?: (?<=pwd) | (?<=cred)ential | (?<=sessionid) | (?<=session.id) )
+    | r(?<=secr)et
+    | k(?: (?<=cook)ie | (?<=tok)en | (?<=[iest_.\ -]k)ey )
+    | h(?<=auth)(?: orization | \\*" )
+    | b(?: earer | asic )
+    | jwt
+    | \\u(?: 5bc6\\+u | 53e3\\+u4ee4 | 4ee4\\+u724c )  # the Chinese keys, as JSON escapes them
+    | {CHINESE}
+    """.encode(),
+    re.VERBOSE,
 )
 _USER_INFO: Final = re.compile(rb":\\*/\\*/[^/@\s]*+@")
 
