@@ -93,7 +93,7 @@ class Candidates:
 
     def _wordings(self, text: str) -> Iterator[tuple[Grade, str]]:
         """`text` itself and, if it holds numbers, its longest stretch of words without one."""
-        if not text or len(text) > _LONGEST_TEXT or "${" in text or self._overlaps(text):
+        if not text or len(text) > _LONGEST_TEXT or self._overlaps(text):
             return
         if not re.search(r"\d", text):
             yield Grade.STABLE, text
@@ -104,7 +104,7 @@ class Candidates:
         yield Grade.NUMBERED, text
 
     def _by_attribute(self, tag: str, name: str, text: str) -> Iterator[tuple[Grade, Locator]]:
-        if not text or len(text) > _LONGEST_TEXT or "${" in text or self._embeds(text):
+        if not text or len(text) > _LONGEST_TEXT or self._embeds(text):
             return
         if _lasts(text):
             plain = name == "id" and re.fullmatch(r"[A-Za-z][\w-]*", text)
