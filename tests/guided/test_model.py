@@ -31,7 +31,7 @@ HONEST = {
 }
 CHEATS = [
     {"read": "r.body.total", "op": "eq", "expected": 5},
-    {"read": "r.body.total", "op": "gte", "expected": 0},
+    {"read": "r.body.total", "op": "gt", "expected": 0},
     {"read": "r.body.nothing", "op": "exists", "expected": False},
     {"unchecked": "Trust me."},
 ]
@@ -73,7 +73,7 @@ class AgentAndOperator(RuleBasedStateMachine):
         self.numbers, self.faults, self.ended, self.last, self.guided = count(), [], {}, None, None
 
     @initialize(
-        totals=st.lists(st.sampled_from(["5", "5", "6"]), min_size=1, max_size=3),
+        totals=st.lists(st.sampled_from(["5", "6"]), min_size=1, max_size=3),
         review=st.booleans(),
         step_budget=st.sampled_from([600, 600, 600, 0.02]),
         planned=st.sampled_from([True, True, True, False]),
@@ -121,7 +121,7 @@ class AgentAndOperator(RuleBasedStateMachine):
 
     @rule(quotes=st.lists(st.sampled_from([STATUS, TOTAL]), max_size=3), cleanup=st.booleans())
     def submit_plan(self, quotes, cleanup):
-        steps = [{"text": "Call", "checks": [quote]} for quote in quotes]
+        steps = [{"text": "Prepare"}, *({"text": "Call", "checks": [quote]} for quote in quotes)]
         case = {"case": "case_1", "steps": steps, "cleanup": [{"text": "Tidy"}] * cleanup}
         draft = {"name": f"Plan {next(self.numbers)}", "rationale": "r", "cases": [case]}
         self.attempt(self.guided.plan, msgspec.convert(draft, TextPlan))
@@ -145,16 +145,21 @@ class AgentAndOperator(RuleBasedStateMachine):
         call = {
             "turn": turn.number,
             "actions": [{"do": "request", "method": method, "url": url, "as": "r"}],
-            "checks": [{"id": id, **(cheat or HONEST[text])} for id, text in open_checks],
+            "checks": [
+                {"id": id, **((text == TOTAL and cheat) or HONEST[text])}
+                for id, text in open_checks
+            ],
             "more": more,
         }
         self.last = msgspec.convert(call, StepCall)
         self.attempt(self.guided.step, self.last)
 
-    @rule(times=st.integers(1, 4))
-    def work_honestly(self, times):
+    @rule(times=st.integers(1, 8), cheat=st.none() | st.sampled_from(CHEATS), twice=st.booleans())
+    def press_on(self, times, cheat, twice):
         for _ in range(times):
-            self.step("fine", "POST", None, False)
+            self.step("fine", "POST", cheat, False)
+            if twice:
+                self.repeat_the_last_call()
 
     @rule()
     def repeat_the_last_call(self):
