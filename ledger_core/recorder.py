@@ -111,7 +111,7 @@ class Run(_Scope):
         self, root: Path, started: ev.RunStarted, redactor: Redactor, disk: FileSystem | None
     ) -> None:
         self.directory = root.absolute() / started.run
-        self._opening = partial(Writer, root, started, redactor, disk)
+        self._opening = partial(Writer, self.directory.parent, started, redactor, disk)
         self._numbers = count(1)
 
     @property

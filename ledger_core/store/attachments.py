@@ -1,15 +1,24 @@
 """Turning what a caller attaches into the bytes that are stored."""
 
 import re
+from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Final, cast
+from typing import Final
 
 from ledger_core.errors import BadInput
 from ledger_core.model.limits import MAX_BODY_BYTES
 from ledger_core.store.redaction import Redactor
 
-# Changing bytes in these would only corrupt them.
-_PACKED: Final = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
+# Binary formats that may have no NUL near their start.
+_PACKED: Final = (
+    b"\x89PNG",
+    b"\xff\xd8\xff",
+    b"GIF8",
+    b"RIFF",
+    b"%PDF",
+    b"PK\x03\x04",
+    b"\x1f\x8b",
+)
 _WIDE: Final = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
@@ -26,25 +35,23 @@ def prepared(name: str, content: bytes | str | Path, redactor: Redactor) -> tupl
         raise BadInput(f"Attach bytes, text or a Path, not {type(content).__name__}.")
     if len(data) > MAX_BODY_BYTES:
         raise BadInput(f"An attachment is larger than {MAX_BODY_BYTES:,} bytes. Attach less.")
-    masked = _masked(data, redactor, is_text=isinstance(content, str))
-    is_text = masked is not None
+    codec = _codec(data)
+    is_text = codec is not None or isinstance(content, str)
+    if codec is None:
+        # Valid UTF-8 may be a log with a NUL in it. Anything else, masking would corrupt.
+        codec = "utf-8", "strict"
+    with suppress(UnicodeDecodeError):
+        data = redactor.mask(data.decode(*codec)).encode(*codec)
     if not re.fullmatch("[a-z0-9]{1,10}", extension) or redactor.text(extension) != extension:
         extension = "txt" if is_text else "bin"
-    return masked or data, extension, is_text
+    return data, extension, is_text
 
 
-def _masked(data: bytes, redactor: Redactor, *, is_text: bool) -> bytes | None:
-    """None if the data is no text. What is not masked keeps its bytes, in whatever encoding."""
-    if data.startswith(_PACKED) and not is_text:
-        return None
-    encoding = _WIDE.get(data[:2], "utf-8")
-    # Stray bytes are text in a legacy encoding, unless there are NULs among them.
-    errors = "strict" if b"\0" in data[:512] or encoding != "utf-8" else "surrogateescape"
-    try:
-        text = data.decode(encoding, errors)
-    except UnicodeDecodeError:
-        return None
-    return cast(str, redactor.mask(text)).encode(encoding, errors)
+def _codec(data: bytes) -> tuple[str, str] | None:
+    """How to read text so that what is not masked keeps its bytes. None for binary data."""
+    if data[:2] in _WIDE and len(data) % 2 == 0:
+        return _WIDE[data[:2]], "surrogatepass"
+    return None if data.startswith(_PACKED) or b"\0" in data[:512] else ("utf-8", "surrogateescape")
 
 
 def _read(path: Path) -> bytes:

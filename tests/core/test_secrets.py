@@ -173,7 +173,7 @@ def test_wide_text_is_masked_and_binary_files_are_flagged_as_unmasked(tmp_path):
     with one_step(tmp_path, secrets=["canary-1234"]) as step:
         wide = step.attach("console.log", "got canary-1234".encode("utf-16"))
         image = step.attach("shot.png", b"\x89PNG canary-1234")
-        step.attach("dump", b"\0\xff")
+        step.attach("dump", "got canary-1234".encode("utf-16-le"))
 
     assert wide.read_text("utf-16") == "got [secret:1]"
     assert image.read_bytes() == b"\x89PNG canary-1234"
@@ -183,6 +183,12 @@ def test_wide_text_is_masked_and_binary_files_are_flagged_as_unmasked(tmp_path):
         ("png", False),
         ("bin", False),
     ]
+
+
+def test_a_video_that_happens_to_spell_a_short_secret_is_not_corrupted(tmp_path):
+    video = b"\0\0\0\x18ftypmp42\xff abc \xfe"
+    with one_step(tmp_path, secrets=["abc"]) as step:
+        assert step.attach("clip.mp4", video).read_bytes() == video
 
 
 def test_an_observation_cannot_smuggle_its_real_value_inside_another(tmp_path):
