@@ -1,0 +1,66 @@
+"""Classifying how an agent's process ended. Its own word for it counts only against it."""
+
+import os
+import re
+from typing import Final, Literal
+
+from attrs import frozen
+
+from ledger_agent.processes import Exit
+
+Kind = Literal["clean", "transient", "failed", "timeout"]
+
+_EXHAUSTED: Final = re.compile(
+    r"(?i)retries (?:were |are )?(?:exhausted|exceeded)|exhausted (?:all |its |\d+ )*retries"
+    r"|max(?:imum)?[ _]?retries (?:\(\d+\) )?(?:exceeded|reached)|exceeded retry limit"
+    r"|(?:failed|giving up|gave up) after \d+ (?:retries|attempts)"
+)
+_FAULTS: Final = {
+    "its retries ran out": _EXHAUSTED,
+    "the provider ended the stream": re.compile(
+        r"(?i)stream (?:was )?(?:disconnected|terminated|closed before|ended (?:before|without))"
+        r"|error(?:_?message)?\W{1,4}terminated\b|terminated by (?:the )?provider"
+        r"|provider (?:terminat|disconnect)|premature close|incomplete chunked read"
+    ),
+    "its connection failed": re.compile(
+        r"(?i)connection ?(?:error|reset|refused|lost|failed|closed (?:mid|unexpected|before))"
+        r"|\bE(?:CONN(?:RESET|REFUSED|ABORTED)|TIMEDOUT|AI_AGAIN)\b|socket hang up"
+        r"|error\W{1,4}fetch failed|unable to connect to (?:the )?api"
+    ),
+    "the provider was unavailable": re.compile(
+        r"(?i)overloaded_error|rate_limit_error|api error\W{1,4}(?:429|5\d\d)\b"
+    ),
+}
+_TRYING_AGAIN: Final = re.compile(r"(?i)\b(?:retrying|reconnecting|will retry)\b")
+_SAYS_RETRYABLE: Final = re.compile(r'"retryable"\s*:\s*true')
+
+
+@frozen
+class Ending:
+    kind: Kind
+    # Our own words, to follow "The command", and never a piece of the log.
+    cause: str
+
+
+def classify(exit: Exit) -> Ending:
+    if exit.code is None:
+        return Ending("timeout", "ran out of time")
+    how = f"exited with {exit.code}" if exit.code >= 0 else f"was ended by signal {-exit.code}"
+    lines = [line for line in exit.output.splitlines() if line.strip()]
+    if fault := _standing_fault(lines):
+        return Ending("transient", f"{how} after {fault}")
+    says_so = exit.code != 0 and any(map(_SAYS_RETRYABLE.search, lines[-1:]))
+    if says_so or exit.code == os.EX_TEMPFAIL:
+        return Ending("transient", f"{how} and called its failure retryable")
+    return Ending("clean" if exit.code == 0 else "failed", how)
+
+
+def _standing_fault(lines: list[str]) -> str | None:
+    """The last fault, unless the program said that it would try again and then went on."""
+    for distance, line in enumerate(reversed(lines)):
+        if distance and _TRYING_AGAIN.search(line) and not _EXHAUSTED.search(line):
+            return None
+        for fault, pattern in _FAULTS.items():
+            if pattern.search(line):
+                return fault
+    return None
