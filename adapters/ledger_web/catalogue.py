@@ -49,9 +49,14 @@ class Catalogue:
         for entry in entries:
             # A writer that has gone never comes back.
             entry.running = entry.running and is_running(entry.path)
+        entries.sort(key=lambda it: (it.running, it.started, it.folder), reverse=True)
         self._by_path = {entry.path: entry for entry in entries}
         self._by_key = {entry.key: entry for entry in entries}
-        return sorted(entries, key=lambda it: (it.running, it.started, it.folder), reverse=True)
+        return entries
+
+    def recent(self) -> list[Entry]:
+        """As they were when last listed."""
+        return list(self._by_key.values()) or self.entries()
 
     def find(self, key: str) -> Entry:
         if key not in self._by_key:

@@ -34,8 +34,8 @@ class Desk:
         choices: dict[str | None, Language] = {"en": "en", "zh": "zh"}
         return choices.get(request.query_params.get("language"), self.site.language)
 
-    def language(self, request: Request, runs: Sequence[Entry] | None = None) -> Language:
+    def language(self, request: Request) -> Language:
         """For a page that is about no one run."""
         return self.chosen_language(request) or language_of_tasks(
-            run.name for run in (self.catalogue.entries() if runs is None else runs)
+            run.name for run in self.catalogue.recent()
         )

@@ -29,6 +29,8 @@ class Server:
             self._socket = socket.create_server((host, port), family=family)
         except OSError as error:
             raise BadInput(f"{error.strerror}. Choose another --port or --host.") from None
+        # asyncio leaves this unset on a socket made this way, and each answer would wait 40 ms.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = f"http://{name}:{self._socket.getsockname()[1]}/"
         self.url = f"{access.public_url or self.address}?token={access.token}"
         self._desk = Desk(site, access)

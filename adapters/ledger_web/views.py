@@ -59,7 +59,7 @@ def runs(desk: Desk, request: Request) -> Response:
     page = _Page([it for it in every if sought in f"{it.name}\n{it.folder}".casefold()], request)
     verdicts = desk.verdicts.of([run.path for run in page.items if not run.running])
     rows = [_live(desk, it) if it.running else _Row(it, verdicts[it.path]) for it in page.items]
-    language = desk.language(request, every)
+    language = desk.language(request)
     return view(
         "runs", language, rows=rows, page=page, search=search, root=str(desk.catalogue.root)
     )
@@ -153,10 +153,8 @@ def preview(desk: Desk, request: Request) -> Response:
 
 
 def quarantine(desk: Desk, request: Request) -> Response:
-    every = desk.catalogue.entries()
-    keys = {entry.folder: entry.key for entry in every}
     found = quarantines(desk.catalogue.root)
-    return view("quarantine", desk.language(request, every), quarantines=found, keys=keys)
+    return view("quarantine", desk.language(request), quarantines=found)
 
 
 def settings(desk: Desk, request: Request) -> Response:

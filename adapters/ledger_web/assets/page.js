@@ -30,7 +30,9 @@ async function refresh() {
   // A connection can hang, and then the page must not pass for live.
   const slow = setTimeout(() => mine === asking && (byId("offline").hidden = false), 15_000);
   try {
-    const reply = await ask(addressOf(at), { signal: mine.signal });
+    view.classList.toggle("leaving", at.path !== shownPath);
+    const signal = AbortSignal.any([mine.signal, AbortSignal.timeout(60_000)]);
+    const reply = await ask(addressOf(at), { signal });
     const text = await reply.text();
     if (reply.status === 401) voidToken = token;
     lock(reply.status === 401);
@@ -71,6 +73,7 @@ function show(path, html) {
     seenDraft = undefined;
   }
   morph(view, wanted);
+  view.classList.remove("leaving");
   shownPath = path;
   seenDraft ??= byId("review")?.dataset.draft;
   if (moved) {

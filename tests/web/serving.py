@@ -1,0 +1,143 @@
+"""Real servers on loopback, and real runs for them to show."""
+
+import os
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import anyio.from_thread
+import attrs
+import httpx
+import msgspec
+
+import ledger_core
+from ledger_browser import BrowserDriver, BrowserOptions
+from ledger_cli.commands.serve import site_of
+from ledger_cli.settings import Settings
+from ledger_core.engine import RunOptions
+from ledger_core.engine.guided import CasePlan, GuidedRun, TextPlan, TextStep
+from ledger_core.engine.options import Budgets
+from ledger_core.model.plan import Plan
+from ledger_core.store.environment import Environment
+from ledger_http import HttpDriver
+from ledger_web import Access, Server
+from tests.support.command import LEDGER
+
+PATIENCE = 60
+
+
+class Client(httpx.Client):
+    """Asks as the page does, with the token and its own origin."""
+
+    def __init__(self, url):
+        self.url, self.port = url, urlsplit(url).port
+        self.address, self.token = url.split("?token=")
+        headers = {"X-Ledger-Token": self.token, "Origin": self.address.rstrip("/")}
+        super().__init__(
+            base_url=self.address, headers=headers, timeout=PATIENCE, verify=False, trust_env=False
+        )
+
+    def bare(self, path, method="GET", **options):
+        """With neither the token nor an origin, and with the path sent just as it is written."""
+        target = {"target": f"/{path}".encode()}
+        timeout = {"timeout": self.timeout.as_dict()}
+        return self.send(
+            httpx.Request(method, self.address, extensions=target | timeout, **options)
+        )
+
+
+@contextmanager
+def serving(root, *, settings=None, public_url=None, port=0, token=None, **parts):
+    site = attrs.evolve(site_of(settings or Settings(out=root)), **parts)
+    access = Access(token, public_url)
+    server = Server(site, access, port=port)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        with Client(f"{server.address}?token={access.token}") as client:
+            client.access = access
+            yield client
+    finally:
+        server.stop()
+        thread.join()
+
+
+@contextmanager
+def command(*arguments, env=None):
+    """`ledger serve` in a process of its own."""
+    with subprocess.Popen(
+        [*LEDGER, "serve", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, **(env or {})},
+    ) as process:
+        try:
+            with Client(process.stdout.readline().strip()) as client:
+                client.process = process
+                yield client
+        finally:
+            process.kill()
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def under_review(root, cases, name="Shop", **options):
+    """An agent's run that needs approval. `.draft(step)` submits a plan of that one step."""
+    plan = msgspec.convert({"format": 1, "name": name, "cases": cases}, Plan)
+    drivers = [HttpDriver(), BrowserDriver(BrowserOptions())]
+    budgets = Budgets(action=3 * PATIENCE, grace=0)
+    guided = GuidedRun(
+        plan, drivers, RunOptions(root=root, budgets=budgets, **options), review=True
+    )
+
+    with anyio.from_thread.start_blocking_portal() as portal:
+
+        def draft(step):
+            steps = (TextStep(step, checks=("the total is ${total}",)),)
+            portal.call(guided.plan, TextPlan(name, "Buy it.", (CasePlan("case_1", steps),)))
+            portal.call(guided.run.sync)
+            return guided.digest
+
+        ending = portal.start_task_soon(guided.execute)
+        until(
+            lambda: (
+                guided.run.mailbox.is_open and ledger_core.verify(guided.run.directory).instances
+            )
+        )
+        portal.call(guided.turn)
+        guided.draft, guided.ending, guided.directory = draft, ending, guided.run.directory
+        guided.detail = lambda: ledger_core.verify(guided.directory, detail=True).detail
+        try:
+            yield guided
+        finally:
+            portal.call(guided.abandon)
+            ending.result(PATIENCE)
+
+
+ORDERS = {
+    "name": "Order",
+    "task": "Order ${sku} and verify the total is ${total}",
+    "data": [{"sku": "MUG", "total": "18"}, {"sku": "<b>KETTLE</b>", "total": "64"}],
+}
+
+
+def quarantined(root, name="http://shop.test", run="the-run"):
+    environment = Environment(root, name)
+    environment.acquire()
+    environment.impose(run, "The outcome is unknown of: POST /orders", 1_700_000_000_000, 60)
+    environment.let_go()
+    return {"environment": name, "digest": environment.quarantine().digest}
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}

@@ -1,0 +1,138 @@
+"""Review, stop, rebuild and release."""
+
+import json
+import threading
+
+import httpx
+import pytest
+
+import ledger_core
+from ledger_core.quarantine import quarantines
+from ledger_web import actions, errands
+from tests.report.runs import harness_run
+from tests.web.serving import (
+    ORDERS,
+    PATIENCE,
+    contents,
+    quarantined,
+    serving,
+    under_review,
+    until,
+)
+
+ASSISTED = {"assisted": True, "external_stopped": True}
+MANUAL = {"external_stopped": True, "environment_reset": True}
+MANUAL |= {"operator": "ops", "details": "Removed the order", "evidence": "the order log"}
+
+
+def test_only_the_current_draft_can_be_approved(root, server):
+    with under_review(root, [ORDERS]) as run:
+        path = f"actions/review/{run.directory.name}"
+        void, current = run.draft("Order it"), run.draft("Order it twice")
+
+        refused = server.post(path, json={"digest": void, "approved": True})
+        assert refused.status_code == 409 and "not the current draft" in refused.text
+        assert run.detail().reviews == []
+
+        server.post(path, json={"digest": current, "approved": True}).raise_for_status()
+        assert until(lambda: run.detail().frozen)
+        assert [(it.digest, it.via) for it in run.detail().reviews] == [(current, "web page")]
+
+
+def test_stopping_before_approval_runs_nothing_and_counts_every_instance(root, server):
+    with under_review(root, [ORDERS]) as run:
+        run.draft("Order it")
+        server.post(f"actions/stop/{run.directory.name}").raise_for_status()
+        run.ending.result(PATIENCE)
+
+    assert [(it.status, it.started) for it in run.detail().instances] == [("CANCELLED", None)] * 2
+    assert server.post(f"actions/stop/{run.directory.name}").status_code == 409
+
+
+def test_rebuilding_adds_files_changes_none_and_waits_for_the_run_to_end(root, server):
+    with ledger_core.record(root) as live:
+        refused = server.post(f"actions/rebuild/{live.directory.name}")
+    run = harness_run(root, 42)
+    before = contents(root)
+
+    server.post(f"actions/rebuild/{run.name}").raise_for_status()
+
+    assert refused.status_code == 409 and "still running" in refused.text
+    assert {it: data for it, data in contents(root).items() if "-rebuilt" not in it.name} == before
+    assert f"runs/{run.name}/junit-rebuilt.xml?" in server.get(f"views/runs/{run.name}").text
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        MANUAL | {"digest": "0" * 16},
+        MANUAL | {"environment_reset": False},
+        MANUAL | {"external_stopped": "true"},
+        MANUAL | {"operator": " "},
+        ASSISTED | {"digest": "0" * 16},
+        ASSISTED | {"external_stopped": False},
+    ],
+)
+def test_a_release_needs_the_digest_and_every_answer(root, answers):
+    which, closed = quarantined(root), []
+    with serving(root, close_orphans=closed.append) as server:
+        assert server.post("actions/release", json=which | answers).is_client_error
+
+    assert (len(quarantines(root)), closed) == (1, [])
+
+
+def test_an_assisted_release_closes_what_the_run_owned_and_leaves_a_record(root):
+    which, closed = quarantined(root), []
+    with serving(root, close_orphans=closed.append) as server:
+        server.post("actions/release", json=which | ASSISTED).raise_for_status()
+
+    (record,) = root.rglob("release-*.json")
+    assert (quarantines(root), closed) == ([], ["the-run"])
+    assert json.loads(record.read_text())["release"] == "assisted"
+
+
+def test_a_close_that_fails_keeps_the_quarantine(root):
+    def close(_):
+        raise ledger_core.LedgerError("A browser survived.")
+
+    with serving(root, close_orphans=close) as server:
+        refused = server.post("actions/release", json=quarantined(root) | ASSISTED)
+
+    assert (refused.status_code, refused.text) == (409, "A browser survived.")
+    assert len(quarantines(root)) == 1
+
+
+@pytest.mark.parametrize("cause", ["timeout", "disconnect"])
+def test_a_close_that_succeeds_too_late_keeps_the_quarantine(root, monkeypatch, cause):
+    closing, called_off, ended = threading.Event(), threading.Event(), threading.Event()
+
+    async def errand(request, work, seconds):
+        def noted(pulse):
+            try:
+                work(pulse)
+            finally:
+                ended.set()
+
+        try:
+            return await errands.errand(request, noted, seconds)
+        finally:
+            called_off.set()
+
+    def close(_):
+        closing.set()
+        called_off.wait(PATIENCE)
+
+    monkeypatch.setattr(actions, "errand", errand)
+    body = quarantined(root) | ASSISTED
+    with serving(root, close_orphans=close) as server:
+        if cause == "timeout":
+            monkeypatch.setattr(actions, "_CLOSE_SECONDS", 1)
+            assert server.post("actions/release", json=body).status_code == 409
+        while not closing.is_set():
+            with pytest.raises(httpx.TimeoutException):
+                server.post("actions/release", json=body, timeout=0.5)
+            closing.wait(PATIENCE)
+        assert ended.wait(PATIENCE)
+
+    assert len(quarantines(root)) == 1
+    assert not list(root.rglob("release-*.json"))
