@@ -79,6 +79,12 @@ class _Scope(Block):
         _require_text(kind)
         self._writer.append(ev.Noted(self._instance, kind, exact(data)))
 
+    def mask(self, text: str) -> str:
+        """`text` as it would be stored. Mask before you cut or wrap, which would split a secret."""
+        self._require_open()
+        _require_text(text)
+        return self._writer.redactor.text(text)
+
     def attach(self, name: str, content: bytes | str | Path) -> Path:
         """Keep bytes, text or a copy of a file as evidence. Text is masked. Waits for the disk."""
         self._require_open()

@@ -140,6 +140,7 @@ def test_only_the_credential_is_taken_out_of_a_text():
         '{"token": null, "pass": 12, "password": "", "cookies": [], "x": 1.0}',
         '<input type="password" value=""><input name="q" value="mug"><token>true</token><b>x</b>',
         "token=${secret:API} Bearer ${seen:login.token} password: [secret:A]",
+        '{"Access-Control-Allow-Credentials": "true"}',
         "密码：不能为空",
         "Cookie:\nnext line",
     ],

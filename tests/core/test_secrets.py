@@ -66,6 +66,7 @@ def test_secrets_are_declared_as_a_list_a_mapping_or_alone(tmp_path, secrets):
     with one_step(tmp_path, secrets=secrets) as step:
         step.run.add_secret("canary-2")
         step.note("echo", "canary-1 canary-2")
+        assert "canary" not in step.mask("canary-1 canary-2")
 
     assert "canary" not in stored(step.run.directory)
 

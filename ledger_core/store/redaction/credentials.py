@@ -12,7 +12,13 @@ from html import unescape
 from typing import Final, NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-from ledger_core.store.redaction.keys import CHINESE, COOKIE_ATTRIBUTES, governing, is_secret_key
+from ledger_core.store.redaction.keys import (
+    CHINESE,
+    COOKIE_ATTRIBUTES,
+    NEVER_SECRET,
+    governing,
+    is_secret_key,
+)
 from ledger_core.store.redaction.prose import is_ordinary
 
 _SCHEME: Final = re.compile(
@@ -104,7 +110,7 @@ def _basic_password(encoded: str) -> str | None:
 
 def _in_markup(text: str) -> Iterator[Found]:
     for element in _ELEMENT.finditer(text):
-        if is_secret_key(element[1]) and element[2].strip() not in ("", "true", "false"):
+        if is_secret_key(element[1]) and element[2].strip() not in NEVER_SECRET:
             yield Found(*element.span(2), (unescape(element[2]),))
     for field in _FIELD.finditer(text):
         held = {it[1].lower(): it for it in _ATTRIBUTE.finditer(text, *field.span())}
@@ -184,7 +190,7 @@ def _quoted(text: str, key: str, opening: re.Match[str]) -> _Scanned | None:
         if closing[2] == opening[2] and len(closing[1]) % (2 * level + 2) == level:
             end = closing.end() - level - 1
             value = _unescaped(text[start:end], level.bit_length() + 1)
-            if not value or _SCHEME.fullmatch(value):
+            if value in NEVER_SECRET or _SCHEME.fullmatch(value):
                 return end, []
             return end, [Found(start, end, (value, *parts_of(key, value)))]
     return None

@@ -21,6 +21,8 @@ _ABOUT: Final = re.compile(
     r"|status|error|label|page|banner|response)|错误|提示|长度|类型)$"
 )
 _HUMP: Final = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# Headers carry booleans as text: "Access-Control-Allow-Credentials: true".
+NEVER_SECRET: Final = frozenset({"", "true", "false"})
 COOKIE_ATTRIBUTES: Final = ("expires", "domain", "path", "max-age", "samesite")
 
 # Every secret key and scheme holds one of these. The search stops at each letter that begins a

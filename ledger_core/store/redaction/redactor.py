@@ -11,7 +11,7 @@ from ledger_core.model.values import TAG, Value, encode, exact, parse_json, rest
 from ledger_core.store.redaction import prose
 from ledger_core.store.redaction.credentials import Found, credentials_in, parts_of
 from ledger_core.store.redaction.forms import LONG, Form, utf8
-from ledger_core.store.redaction.keys import governing, has_cue, is_secret_key
+from ledger_core.store.redaction.keys import NEVER_SECRET, governing, has_cue, is_secret_key
 from ledger_core.store.redaction.known import KnownSecrets, Span
 from ledger_core.store.redaction.naming import Markers
 
@@ -110,7 +110,7 @@ class Redactor:
 
     def _value(self, value: Value, under: str, template: bool, depth: int) -> Value:
         if type(value) is str:
-            if under and value:
+            if under and value not in NEVER_SECRET:
                 return self._whole(value, under, template, depth)
             return self._text(value, template, depth)
         if type(value) in (int, Decimal):
