@@ -1,0 +1,100 @@
+"""`ledger run --agent`: this process owns the run and the MCP server, and a host calls in."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Final, cast
+
+import anyio
+from mcp.server.stdio import stdio_server
+
+from ledger_agent.doorway import Lines
+from ledger_agent.hosts import Host
+from ledger_agent.supervisor import Supervisor
+from ledger_cli import watching, wiring
+from ledger_cli.settings import Settings
+from ledger_cli.stopping import Signals
+from ledger_cli.terminal import inert
+from ledger_core import InstanceResult, LedgerError, Result, verify
+from ledger_core.engine import Finished, Run
+from ledger_core.engine.guided import GuidedRun
+from ledger_core.engine.replaying import write_replay
+from ledger_core.errors import Refused
+from ledger_core.model.plan import Plan
+from ledger_core.offload import offload
+from ledger_mcp import server_for
+from ledger_mcp.desk import Desk
+from ledger_mcp.tools import Start
+
+_REFRESH_SECONDS: Final = 0.2
+
+
+async def run_unattended(
+    plan: Plan, settings: Settings, shard: tuple[int, int] | None, signals: Signals, command: str
+) -> Finished:
+    """Returns once the host is gone, with the head from memory to verify the folder against."""
+    private = {name for it in settings.mcp_servers.values() for name in it.private_variables()}
+    host = Host(command, withheld=private)
+    guided = GuidedRun(plan, wiring.drivers(settings), settings.run_options(shard=shard))
+    unopened = [guided]
+
+    def open_run(start: Start) -> GuidedRun:
+        if not unopened:
+            raise Refused("The operator's run has ended, and no other can be started. Stop here.")
+        return unopened.pop()
+
+    async def serve(lines: Lines) -> None:
+        file, server = cast("anyio.AsyncFile[str]", lines), server_for(desk)
+        async with stdio_server(file, file) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    desk = Desk(open_run, _verified, language=guided.language, on_draft=_say)
+    supervisor = Supervisor(guided, host, serve, _say)
+    async with anyio.create_task_group() as watchers:
+        watchers.start_soon(_watch, guided, signals)
+        async with desk.open():
+            try:
+                await desk.start(Start())
+            except LedgerError as error:
+                supervisor.give_up(str(error))
+            if guided.failure is None:
+                await supervisor.supervise()
+        watchers.cancel_scope.cancel()
+    if guided.finished is None:
+        raise guided.failure or LedgerError("The run ended without a seal.")
+    # No hash covers the replay, so the host could have left one of its own.
+    with suppress(FileNotFoundError):
+        await offload(lambda: write_replay(guided.run))
+    return guided.finished
+
+
+def _verified(finished: Finished) -> tuple[Result, Path | None]:
+    """For the agent's last reply. The verdict and the report wait until the host is gone."""
+    return verify(finished.directory, head=finished.head, detail=True), None
+
+
+def _say(text: str) -> None:
+    watching.say("\n".join(map(inert, text.split("\n"))))
+
+
+async def _watch(guided: GuidedRun, signals: Signals) -> None:
+    await guided.opened()
+    signals.stop_with(guided.stop)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watching.show_progress, guided.run.directory)
+        await _show_instances(guided.run)
+
+
+async def _show_instances(run: Run) -> None:
+    waiting = [instance.id for instance in reversed(run.instances)]
+
+    def show_ended() -> None:
+        states = run.writer.state.instances
+        while waiting and (state := states[waiting[-1]]).ended_at is not None:
+            watching.show_instance(InstanceResult(waiting.pop(), state.name, state.status))
+
+    try:
+        while waiting:
+            show_ended()
+            await anyio.sleep(_REFRESH_SECONDS)
+    finally:
+        show_ended()
