@@ -7,6 +7,7 @@ from typing import Final
 from ledger_core.errors import BadInput
 from ledger_core.model.detail import RunDetail
 from ledger_core.model.events import PlanReviewed
+from ledger_core.store.folder import RunFolder
 from ledger_core.store.mailbox import Mailbox
 from ledger_core.verify import Follower
 
@@ -49,9 +50,11 @@ def _under_review(follower: Follower, run: Path, digest: str) -> RunDetail:
 
 def request_stop(run: Path, reason: str) -> None:
     """Ask a live run to stop, clean up and seal."""
+    if not RunFolder(run).writer_is_alive():
+        raise BadInput(f"{run} is not running, so there is nothing to stop.")
     Mailbox(run).request_stop(reason)
 
 
 def preview_frame(run: Path, instance: str) -> bytes | None:
     """The instance's page as a JPEG, if it has one. Frames are taken only while this is called."""
-    return Mailbox(run).watch(instance)
+    return Mailbox(run).watch(instance) if RunFolder(run).writer_is_alive() else None

@@ -9,6 +9,7 @@ from ledger_core.errors import BadInput, EnvironmentUnavailable, NotARun
 from ledger_core.model.detail import RunDetail
 from ledger_core.store.environment import Environment, Quarantine
 from ledger_core.store.journal import now
+from ledger_core.store.mailbox import Mailbox
 from ledger_core.store.redaction import Redactor
 from ledger_core.verify import verify
 
@@ -125,6 +126,7 @@ def _settle(environment: Environment, cleanup_seconds: float) -> None:
     reason = _left_unknown(detail) if detail else "The run died, and its ledger cannot be read."
     if reason:
         environment.impose(run, reason, (detail and detail.ended) or now(), cleanup_seconds)
+    Mailbox(environment.root / run).close()
     environment.set_holder(None)
 
 

@@ -13,6 +13,7 @@ from ledger_browser import BrowserOptions
 from ledger_core.engine.options import Budgets, RunOptions
 from ledger_core.errors import BadInput
 from ledger_core.model.plan import Language
+from ledger_mcp.driver import McpServer
 
 FILE_NAME: Final = "ledger.toml"
 _FLAG_WORDS: Final = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -36,7 +37,7 @@ class Settings:
     budgets: Budgets = attrs.field(factory=Budgets)
     browser: BrowserOptions = attrs.field(factory=BrowserOptions)
     # MCP servers to use as drivers, by name.
-    mcp_servers: dict[str, dict[str, Any]] = attrs.field(factory=dict)
+    mcp_servers: dict[str, McpServer] = attrs.field(factory=dict)
 
     def run_options(self, **more: Any) -> RunOptions:
         shared = attrs.fields_dict(RunOptions).keys() & attrs.fields_dict(Settings).keys()
@@ -48,18 +49,29 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     path = Path(os.environ.get("LEDGER_CONFIG", FILE_NAME))
     data = _read(path) if path.exists() or "LEDGER_CONFIG" in os.environ else {}
     given = {name: value for name, value in (flags or {}).items() if value not in (None, ())}
+    added = tuple(given.pop("allow_origins", ()))
     for name, value in (_variables() | given).items():
         section, _, key = name.rpartition(".")
         table = data.setdefault(section, {}) if section else data
         if isinstance(table, dict):
             table[key] = value
     try:
-        return _converter().structure(data, Settings)
+        return _also_allowing(_converter().structure(data, Settings), added)
     except cattrs.BaseValidationError as error:
         faults = cattrs.transform_error(error, path="settings", format_exception=_fault)
         raise BadInput(
             "\n  ".join([f"Mend these in {path}, the LEDGER_* variables or the flags:", *faults])
         ) from None
+
+
+def _also_allowing(settings: Settings, origins: tuple[str, ...]) -> Settings:
+    """The flag adds to the list. Were it to replace it, each remedy would undo the one before."""
+    if settings.pin_origins and set(origins) - set(settings.allow_origins):
+        raise BadInput(
+            "pin_origins is set, so --allow-origin cannot add an origin. "
+            f"Add it to allow_origins in {FILE_NAME}."
+        )
+    return attrs.evolve(settings, allow_origins=(*settings.allow_origins, *origins))
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -85,6 +97,9 @@ def _converter() -> cattrs.Converter:
     converter = cattrs.Converter(forbid_extra_keys=True)
     converter.register_structure_hook(bool, _flag)
     converter.register_structure_hook(str, _text)
+    converter.register_structure_hook(int, _number)
+    converter.register_structure_hook(float, _number)
+    converter.register_structure_hook(Path, _path)
     converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _texts)
     return converter
 
@@ -99,6 +114,21 @@ def _text(value: object, _: object) -> str:
     if not isinstance(value, str):
         raise BadInput("write text in quotes")
     return value
+
+
+def _number(value: object, kind: type[int | float]) -> int | float:
+    try:
+        # By way of text, so that neither true nor 1.5 passes for a whole number.
+        return kind(str(value))
+    except ValueError:
+        raise BadInput("write a whole number" if kind is int else "write a number") from None
+
+
+def _path(value: object, _: object) -> Path:
+    text = str(value) if isinstance(value, Path) else _text(value, str)
+    if "\0" in text:
+        raise BadInput("a path cannot hold a NUL")
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
 
 
 def _texts(value: object, _: object) -> tuple[str, ...]:

@@ -2,14 +2,18 @@
 
 import os
 import signal
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TypeVar
+from typing import Final, TypeVar
 
 import anyio
 
 from ledger_cli.watching import say
 
 T = TypeVar("T")
+
+# Launchers such as make and timeout pass on a signal that the whole process group got as well.
+_ECHO_SECONDS: Final = 0.3
 
 
 class Signals:
@@ -19,13 +23,19 @@ class Signals:
         self.received: signal.Signals | None = None
         self._stop: Callable[[str], None] | None = None
 
+    @property
+    def run_has_started(self) -> bool:
+        return self._stop is not None
+
     def stop_with(self, stop: Callable[[str], None]) -> None:
         self._stop = stop
         if self.received is not None:
             stop(f"Stopped by {self.received.name}.")
 
     async def around(self, work: Callable[[], Awaitable[T]]) -> T:
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        # Under nohup, a closed terminal is meant to change nothing.
+        hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
             try:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._listen, signals)
@@ -36,13 +46,14 @@ class Signals:
         return result
 
     async def _listen(self, signals: AsyncIterator[signal.Signals]) -> None:
-        async for received in signals:
-            if self.received is not None:
-                os._exit(128 + received)
-            self.received = received
-            if self._stop is not None:
-                self.stop_with(self._stop)
-            say("Stopping: cleaning up, then sealing. Press Ctrl-C again to quit at once.")
+        self.received = await anext(signals)
+        since = time.monotonic()
+        if self._stop is not None:
+            self.stop_with(self._stop)
+        say("Stopping: cleaning up, then sealing. Press Ctrl-C again to quit at once.")
+        async for again in signals:
+            if again != signal.SIGHUP and time.monotonic() - since > _ECHO_SECONDS:
+                os._exit(128 + again)
 
 
 def _first(error: Exception) -> Exception:

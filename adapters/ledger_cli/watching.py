@@ -1,6 +1,7 @@
 """Showing a live run in the terminal, on standard error."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -17,7 +18,13 @@ _CLEAR_LINE: Final = "\r\x1b[K"
 
 
 def say(line: str) -> None:
-    click.echo((_CLEAR_LINE if sys.stderr.isatty() else "") + line, err=True)
+    _write((_CLEAR_LINE if sys.stderr.isatty() else "") + line + "\n")
+
+
+def _write(text: str) -> None:
+    # A terminal that has gone away must not keep the run from cleaning up.
+    with suppress(OSError):
+        click.echo(text, err=True, nl=False)
 
 
 def show_instance(instance: InstanceResult) -> None:
@@ -38,10 +45,10 @@ async def show_progress(run: Path) -> None:
             if result.detail is not None:
                 line = _line(standing(result.detail, running=result.running, now=now()))
                 shown = set_cell_size(inert(line), console.width - 1)
-                click.echo(_CLEAR_LINE + shown, err=True, nl=False)
+                _write(_CLEAR_LINE + shown)
             await anyio.sleep(_REFRESH_SECONDS)
     finally:
-        click.echo(_CLEAR_LINE, err=True, nl=False)
+        _write(_CLEAR_LINE)
 
 
 def _line(at: Standing) -> str:
@@ -61,5 +68,5 @@ def explain(result: Result) -> None:
     for line in explanation(result.detail):
         say(inert(line))
     for found in quarantines(result.path.parent) if result.detail.quarantined else ():
-        if found.environment == result.detail.environment:
+        if found.run == result.detail.id:
             say(inert(f"Put the target right, then run: {found.release_command}"))

@@ -19,44 +19,53 @@ from ledger_core.engine.halts import Halted, Refused, described
 from ledger_core.engine.replaying import keep_raw_secrets
 from ledger_core.engine.sessions import BROWSER, driver_for
 from ledger_core.engine.step import OpenStep
-from ledger_core.errors import BadInput
 from ledger_core.model import events as ev
 from ledger_core.model.observation import Observation
 from ledger_core.model.origins import Origins
+from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Action, Read
 from ledger_core.model.statuses import Outcome
-from ledger_core.model.values import Value, encode, exact, shown
+from ledger_core.model.values import Value, encode, exact
 from ledger_core.offload import offload
 
 
 async def act(step: OpenStep, action: Action) -> None:
     """Raises `Refused` if nothing was dispatched and the step may go on, or else `Halted`."""
     step.require_going()
-    ready = step.owner.values.ready(action)
-    if action.as_ is not None and step.free_name(action.as_) != action.as_:
-        raise Refused(f"This step has already observed {action.as_!r}. Choose another name.")
-    if action.do == "read":
-        await _read(step, action, ready)
-        return
-    session = await step.owner.sessions.get(driver_for(ready))
+    ready = action
+    try:
+        ready = step.owner.values.ready(action)
+        if action.as_ is not None and step.has_observed(action.as_):
+            raise Refused(f"This step has already observed {action.as_!r}. Choose another name.")
+        if action.do == "read":
+            return await _read(step, action, ready)
+        session = await step.owner.sessions.get(driver_for(ready))
+    except Refused as refusal:
+        _not_dispatched(step, ready, str(refusal))
+        raise
     if (prepared := await _prepare(step, session, action, ready)) is None:
-        _not_dispatched(step, action, ready, "Its target is not present, so it was left out.")
+        _not_dispatched(step, ready, "Its target is not present, so it was left out.")
         step.done.append(action)
-        return
+        return None
     intent, origins = prepared
     if reading.has_ref(action.on):
         action = replace(action, on=reading.as_template(intent.action.on))
     description = step.worded(action.description) if action.description else intent.description
     operation = await _intend(step, description, intent.action, intent.changes_state)
     performed = await _perform(step, session, intent, origins, operation, action)
+    return await _keep_result(step, action, operation, performed)
+
+
+async def _keep_result(
+    step: OpenStep, action: Action, operation: int, performed: Performed
+) -> None:
     if performed.value is not UNSET:
-        name = action.as_ or step.free_name("response")
+        name, writer = action.as_ or step.free_name("response"), step.run.writer
         step.done[-1] = replace(action, as_=name)
-        try:
-            writer = step.run.writer
-            _keep(step, writer.observe(step.instance, name, performed.value, operation=operation))
-        except BadInput as error:
-            raise Halted("ERROR", f"The result of {description} cannot be kept. {error}") from None
+        _keep(step, name, writer.observe(step.instance, name, performed.value, operation=operation))
+    elif action.as_ is not None:
+        # Going on would let checks read an older observation of that name.
+        raise Halted("ERROR", f"{_named(action)} gave nothing to observe as {action.as_!r}.")
     for media in performed.media:
         await step.attach(f"result.{media.extension}", media.data)
 
@@ -70,15 +79,21 @@ async def _prepare(
             intent = await session.prepare(ready)
         if intent is None:
             return None
+        if action.do == "fill":
+            run.probed.add(as_text(ready.value))
         for secret in intent.secrets:
-            run.redactor.declare("PASSWORD", secret)
+            # Tokens and cookies are new in each run, so a name would mean nothing to a replay.
+            if action.do == "request":
+                run.redactor.learn(secret)
+            else:
+                run.redactor.declare("PASSWORD", secret)
         origins = _origins_for(step, intent)
     except Halted:
         raise
     except Exception as error:
-        _not_dispatched(step, action, ready, described(error))
+        _not_dispatched(step, ready, described(error))
         if isinstance(error, NotDispatched):
-            raise Refused(f"{_named(action, ready)}: {error}") from None
+            raise Refused(f"{_named(ready)}: {error}") from None
         raise Halted(
             "BLOCKED" if isinstance(error, Blocked) else "ERROR", described(error)
         ) from error
@@ -128,7 +143,7 @@ async def _perform(
 ) -> Performed:
     run, owner = step.run, step.owner
     seconds = max(run.budgets.action, intent.action.seconds or 0)
-    step.unsettled |= driver_for(action) == BROWSER
+    owner.unsettled |= driver_for(action) == BROWSER
     try:
         with step.limit(
             intent.description, seconds, run.budgets.grace if intent.changes_state else 0
@@ -166,17 +181,10 @@ async def _read(step: OpenStep, action: Action, ready: Action) -> None:
     read = Read(ready.get, ready.on, ready.attribute)
     try:
         read = await reading.made_durable(step, read)
-        if action.if_present:
-            await step.settle()
-            seen = await reading.read_once(step, read)
-        else:
-            seen = await reading.read_until(step, read, lambda _: True)
+        seen = await reading.read_until(step, read, lambda _: True)
     except Unreadable as refusal:
-        _not_dispatched(step, action, ready, str(refusal))
-        if not action.if_present:
-            raise Refused(str(refusal)) from None
-        step.done.append(action)
-        return
+        raise Refused(str(refusal)) from None
+    step.require_going()
     # A read changes nothing, so it needs no intent on disk beforehand.
     name, writer = action.as_ or step.free_name(read.get), step.run.writer
     description = step.worded(action.description or "") or f"Read {reading.named(read)}"
@@ -185,27 +193,26 @@ async def _read(step: OpenStep, action: Action, ready: Action) -> None:
     writer.append(ev.OperationEnded(step.instance, operation, "SUCCEEDED"))
     on = reading.as_template(read.on) if reading.has_ref(action.on) else action.on
     step.done.append(replace(action, on=on, as_=name))
-    _keep(step, reading.record(step, name, read, seen, operation))
+    _keep(step, name, reading.record(step, name, read, seen, operation))
 
 
-def _keep(step: OpenStep, observation: Observation) -> None:
-    step.owner.values.seen[observation.name] = observation
+def _keep(step: OpenStep, name: str, observation: Observation) -> None:
+    # Not by the observation's own name, which is masked if a password is spelled alike.
+    step.owner.values.seen[name] = observation
     step.observations.append(observation)
 
 
-def _not_dispatched(step: OpenStep, action: Action, ready: Action, reason: str) -> None:
+def _not_dispatched(step: OpenStep, ready: Action, reason: str) -> None:
     step.require_going()
     # The field was never probed, so what was meant for it may be a password.
     unprobed = replace(ready, value=None) if ready.do in ("fill", "dialog") else ready
     writer, inputs = step.run.writer, _recorded(step, unprobed)
-    operation = writer.append(
-        ev.OperationStarted(step.instance, _named(action, ready), inputs, False)
-    )
+    operation = writer.append(ev.OperationStarted(step.instance, _named(ready), inputs, False))
     writer.append(ev.OperationEnded(step.instance, operation, "NOT_DISPATCHED", reason))
 
 
-def _named(action: Action, ready: Action) -> str:
-    target = shown(to_builtins(ready.on), 300) if ready.on else ready.url or ready.tool or ""
+def _named(action: Action) -> str:
+    target = reading.located(action.on) if action.on else action.url or action.tool or ""
     return f"{action.do} {target}".strip()
 
 

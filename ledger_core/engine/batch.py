@@ -8,7 +8,9 @@ from ledger_core.drivers import Driver
 from ledger_core.engine.instance import run_instance
 from ledger_core.engine.options import RunOptions
 from ledger_core.engine.run import Finished, Run
+from ledger_core.engine.sessions import driver_for
 from ledger_core.errors import BadInput
+from ledger_core.model.placeholders import names_in
 from ledger_core.model.plan import Plan
 from ledger_core.model.result import InstanceResult
 
@@ -57,6 +59,12 @@ def _require_bound(run: Run) -> None:
             "These cases are in plain language, so an agent must act them out. "
             "Add --agent, or connect your own agent to `ledger mcp`."
         )
-    urls = [action.url or "" for step in steps for action in step.actions or ()]
-    if not run.plan.base_url and len(run.origin_list) != 1 and any(u.startswith("/") for u in urls):
+    actions = [action for step in steps for action in step.actions or ()]
+    relative = any(action.url.startswith("/") for action in actions if action.url)
+    if relative and not run.plan.base_url and len(run.origin_list) != 1:
         raise BadInput("The plan has relative URLs and no base_url. Give one with --base-url.")
+    for name in sorted(set(map(driver_for, actions)) - run.drivers.keys()):
+        if not names_in(name):
+            raise BadInput(
+                f"The plan needs a driver named {name}. There are: {', '.join(run.drivers)}."
+            )

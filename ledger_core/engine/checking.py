@@ -15,6 +15,7 @@ from ledger_core.engine.step import OpenStep
 from ledger_core.model import events as ev
 from ledger_core.model.compare import DEFAULT_EXPECTED, Judgement, judge
 from ledger_core.model.observation import CheckResult, Observation
+from ledger_core.model.paths import is_absent
 from ledger_core.model.placeholders import is_parameter, names_in
 from ledger_core.model.plan import Check, Read
 from ledger_core.model.values import Value, exact
@@ -87,7 +88,10 @@ async def judge_check(
     if isinstance(read, Read):
         observation = reading.record(step, step.free_name(check.id or ""), read, seen, None)
     typed = comparison.typed_for(actual)
-    result = _write(step, typed, observation, comparison.other)
+    reason = None
+    if observation is not None and check.op != "exists" and is_absent(actual):
+        reason = str(step.owner.values.missing(observation))
+    result = _write(step, typed, observation, comparison.other, reason)
     _conclude(step, _as_bound(check, typed, read), result)
     if isinstance(read, Read):
         _note_caveats(step, check, read)

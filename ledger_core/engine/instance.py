@@ -6,16 +6,16 @@ import anyio
 
 from ledger_core.engine.acting import act
 from ledger_core.engine.checking import is_bound, judge_check
-from ledger_core.engine.halts import Halted, NeverSeen, Refused
+from ledger_core.engine.halts import Halted, NeverSeen, Refused, described
 from ledger_core.engine.resolving import Values
 from ledger_core.engine.run import Run
 from ledger_core.engine.sessions import Sessions
 from ledger_core.engine.step import OpenStep, Running
+from ledger_core.errors import StorageFailed
 from ledger_core.logs import log
 from ledger_core.model import events as ev
 from ledger_core.model.instances import Instance, PlannedStep
 from ledger_core.model.paths import MISSING
-from ledger_core.model.plan import Step
 from ledger_core.model.statuses import Halt, Status, StepStatus
 from ledger_core.offload import offload
 from ledger_core.rules.verdicts import plain
@@ -64,10 +64,8 @@ async def _business(running: Running, guide: Guide | None) -> tuple[Halt | None,
         if run.quarantined:
             return "BLOCKED", "The environment is quarantined."
         step = run.bindings.step(instance.id, planned)
-        if step.actions is None and guide is None:
-            if step.required:
-                return None, f"No actions are bound to {planned.id}, so it needs an agent."
-            step = Step(id=step.id, text=step.text, actions=(), required=False)
+        if step.actions is None and guide is None and step.required:
+            return None, f"No actions are bound to {planned.id}, so it needs an agent."
         opened = OpenStep(running, planned, step, anyio.current_time() + run.budgets.step)
         if not await _run_step(opened, guide) and step.required:
             break
@@ -96,8 +94,13 @@ async def _run_step(step: OpenStep, guide: Guide | None) -> bool:
         await step.settle()
     except Halted as halted:
         halt, reason = halted.halt, halted.reason
-        if halt in ("ERROR", "BLOCKED"):
-            await step.screenshot(None)
+    except StorageFailed:
+        raise
+    except Exception as error:
+        # Whatever went wrong, it is this step's alone, and the cleanup is still owed.
+        halt, reason = "ERROR", described(error)
+    if halt in ("ERROR", "BLOCKED"):
+        await step.screenshot(None)
     step.owner.sessions.record_remarks()
     if planned.phase == "business" and not step.done and step.results:
         step.remark("no_action", "This step checks without acting.")
@@ -129,9 +132,10 @@ async def _work(step: OpenStep, guide: Guide | None) -> None:
     if guide is not None and guide.present and (obstacle or is_open):
         await guide.take_over(step, obstacle)
     elif obstacle is not None:
-        raise Halted("ERROR", f"{step.planned.id} ({step.worded(step.step.text)}): {obstacle}")
+        raise Halted("ERROR", str(obstacle))
     elif step.step.actions is None:
-        raise Halted("ERROR", f"No actions are bound to {step.planned.id}, and no agent is here.")
+        unbound = f"No actions are bound to {step.planned.id}, and no agent is here."
+        raise Halted("ERROR" if step.step.required else "SKIPPED", unbound)
 
 
 async def _bound_part(step: OpenStep) -> Refused | None:

@@ -45,8 +45,13 @@ def as_template(locator: Locator | None) -> Locator | None:
     )
 
 
+def located(locator: Locator) -> str:
+    """Never cut short, because masking would miss half of a secret."""
+    return shown(exact(to_builtins(locator)))
+
+
 def named(read: Read) -> str:
-    return f"the {read.get}" + (f" of {shown(to_builtins(read.on), 300)}" if read.on else "")
+    return f"the {read.get}" + (f" of {located(read.on)}" if read.on else "")
 
 
 async def made_durable(step: OpenStep, read: Read) -> Read:

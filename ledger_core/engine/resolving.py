@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ledger_core.engine.halts import NeverSeen, Refused
 from ledger_core.engine.secrets import VARIABLE_PREFIX
+from ledger_core.engine.target import joined
 from ledger_core.errors import BadInput
 from ledger_core.model import paths
 from ledger_core.model.instances import Instance
@@ -24,7 +25,7 @@ from ledger_core.model.placeholders import (
     substitute,
 )
 from ledger_core.model.plan import Action
-from ledger_core.model.values import Value, restored, shown
+from ledger_core.model.values import Value, exact, restored, shown
 from ledger_core.rules.untyped import as_number
 from ledger_core.rules.verdicts import plain
 
@@ -110,14 +111,12 @@ class Values:
             return restored(value)
         cell = parameter(name, self.row)
         secret = name.removeprefix(SECRET) if name.startswith(SECRET) else secret_named_by(cell)
-        if secret is not None:
-            if (text := self._run.redactor.declared(secret)) is None:
-                raise Refused(
-                    f"There is no secret named {secret}. Secrets come only from the cases and from "
-                    f"{VARIABLE_PREFIX}* variables. For a masked value that the target gave, "
-                    f"write ${{{SEEN}its.path}}."
-                )
-            return text
+        if secret is not None and (cell := self._run.redactor.declared(secret)) is None:
+            raise Refused(
+                f"There is no secret named {secret}. Secrets come only from the cases and from "
+                f"{VARIABLE_PREFIX}* variables. For a masked value that the target gave, "
+                f"write ${{{SEEN}its.path}}."
+            )
         if cell is UNSET:
             columns = ", ".join(self.row) or "none"
             raise Refused(
@@ -126,7 +125,7 @@ class Values:
             )
         if name.startswith(NUMBER) and name not in self.row:
             if (number := as_number(cell)) is None:
-                raise Refused(f"${{{name}}} needs a number, and this row has {shown(cell, 80)}.")
+                raise Refused(f"${{{name}}} needs a number, and this row has {shown(exact(cell))}.")
             return number
         return cell
 
@@ -140,7 +139,4 @@ class Values:
         base = run.plan.base_url or (run.origin_list[0] if len(run.origin_list) == 1 else None)
         if base is None:
             raise Refused(f"{url} is relative, and there is no base URL. Give one with --base-url.")
-        base, path = base.rstrip("/"), "/" + url.lstrip("/")
-        prefix = urlsplit(base).path
-        # A path that the target itself gave, as in a Location header, already has the base's.
-        return base + (path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path)
+        return joined(self.filled(base), url)

@@ -16,7 +16,12 @@ from ledger_core.engine.halts import Halted, described
 from ledger_core.engine.options import RunOptions
 from ledger_core.engine.outline import declarations, drafted
 from ledger_core.engine.replaying import Bindings, write_replay
-from ledger_core.engine.secrets import plan_redactor, require_secrets
+from ledger_core.engine.secrets import (
+    pinned_secrets,
+    plan_redactor,
+    require_secrets,
+    without_long_secrets,
+)
 from ledger_core.errors import BadInput, IllegalEvent, StorageFailed
 from ledger_core.logs import log
 from ledger_core.model import events as ev
@@ -63,14 +68,22 @@ class Run:
         require_secrets(plan, self.redactor)
         self.options, self.budgets = options, options.budgets
         self.drivers = {driver.name: driver for driver in drivers}
+        if len(self.drivers) < len(drivers):
+            names = ", ".join(driver.name for driver in drivers)
+            raise BadInput(f"Each driver needs a name of its own, and these are: {names}.")
         self.instances = target.shard_of(plan, options)
-        self.origin_list = target.allowed_origins(plan, self.instances, options)
+        try:
+            self.origin_list = target.allowed_origins(plan, self.instances, options)
+            self.pinned = pinned_secrets(options.secret_origins)
+        except BadInput as error:
+            raise BadInput(self.redactor.text(str(error))) from None
         self.origins = Origins(frozenset(self.origin_list))
-        self.pinned = {name: Origins.of(urls) for name, urls in options.secret_origins.items()}
         self.bindings = Bindings(plan)
-        self._environment_name = self.redactor.text(
-            target.environment_name(self.origin_list, options)
-        )
+        # Texts that were meant for a field which the driver has looked at.
+        self.probed: set[str] = set()
+        # Runs with different passwords must still meet at one lock.
+        name = target.environment_name(plan, self.origin_list, options)
+        self._environment_name = without_long_secrets(name, self.redactor)
         self._started = run_started(
             plan.name,
             mode,
@@ -184,7 +197,7 @@ class Run:
                 self.pass_over(instance)
         try:
             write_replay(self)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             writer.append(ev.Remarked(None, "warning", f"replay.json was not written: {error}"))
         status = writer.seal()
         # After a failure the next run must look at what this one left.
@@ -245,7 +258,8 @@ class Run:
         self.stop(reason)
 
     async def quarantine(self, reason: str) -> None:
-        self.quarantined = reason = self.redactor.text(reason)
+        reason = self.redactor.text(reason)
+        self.quarantined = self.quarantined or reason
 
         def record() -> None:
             self._environment.impose(self._started.run, reason, now(), self.budgets.cleanup)

@@ -2,23 +2,42 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Final
 
 from msgspec import UNSET, to_builtins
 
 from ledger_core.errors import BadInput
 from ledger_core.model.instances import placed_steps
-from ledger_core.model.placeholders import SECRET, column_for, names_in, secret_named_by
-from ledger_core.model.plan import Action, Case, Plan
+from ledger_core.model.markers import MARKER
+from ledger_core.model.origins import Origins
+from ledger_core.model.placeholders import (
+    SECRET,
+    as_text,
+    column_for,
+    names_in,
+    parameter,
+    secret_named_by,
+)
+from ledger_core.model.plan import Action, Case, Plan, Step
 from ledger_core.model.values import Value, exact
 from ledger_core.store.redaction import Redactor, is_secret_key
+from ledger_core.store.redaction.forms import LONG
 
 VARIABLE_PREFIX: Final = "LEDGER_SECRET_"
 _NAME: Final = re.compile(r"\w+", re.ASCII)
 _PASSWORD_PARAMETER: Final = re.compile(
     r"(?i)(?:password|密码)\s*(?:is|to|[:：=为是])?\s*[\"'`“]?\$\{([^{}]+)\}"
 )
+# What pages call a password field, beyond the words that make a key secret.
+_PASSWORD_FIELD: Final = re.compile(
+    r"(?i)(?<![a-z])(?:pw|pass|psw|passwort|kennwort|wachtwoord|contraseña|senha|mot de passe)"
+    r"(?![a-z])|пароль|パスワード|비밀번호|密碼"
+)
+# One word with a small letter and a digit or sign, which is no address.
+_LIKE_A_PASSWORD: Final = re.compile(r"(?!https?:|[^@]+@[^@]+\.\w+$)(?=.*[a-z])(?=.*[\W\d_])\S{6,}")
+_ONE_PLACEHOLDER: Final = re.compile(r"(?:\w+[ =])?\$\{[^{}]+\}")
+_MOST_LISTED: Final = 20
 
 
 def plan_redactor(plan: Plan, environ: Mapping[str, str] = os.environ) -> Redactor:
@@ -26,7 +45,8 @@ def plan_redactor(plan: Plan, environ: Mapping[str, str] = os.environ) -> Redact
     redactor = Redactor()
     for variable, value in environ.items():
         name = variable.removeprefix(VARIABLE_PREFIX)
-        if name != variable and _NAME.fullmatch(name):
+        # CI systems give a secret that was never set as an empty variable.
+        if name != variable and value and _NAME.fullmatch(name):
             redactor.declare(name, value)
     for case in plan.cases:
         _declare_case(plan, case, redactor)
@@ -35,20 +55,77 @@ def plan_redactor(plan: Plan, environ: Mapping[str, str] = os.environ) -> Redact
 
 def require_secrets(plan: Plan, redactor: Redactor) -> None:
     """Refuse a plan whose secrets are not all set, before it acts."""
-    wanted: list[str | None] = []
-    for case in plan.cases:
-        if case.skip is None:
-            steps = [placed.step for placed in placed_steps(plan, case)]
-            used = names_in([[step.actions, [c.expected for c in step.checks]] for step in steps])
-            used += [] if steps else names_in(case.task)
-            wanted += [name.removeprefix(SECRET) for name in used if name.startswith(SECRET)]
-            wanted += [secret_named_by(cell) for row in case.data for cell in row.values()]
-    missing = [name for name in dict.fromkeys(wanted) if name and redactor.declared(name) is None]
+    missing: dict[str, str] = {}
+    for name, place in _wanted(plan):
+        if redactor.declared(name) is None:
+            missing.setdefault(name, place)
     if missing:
-        variables = ", ".join(VARIABLE_PREFIX + name for name in missing)
-        raise BadInput(
-            f"The plan needs secrets that are not set. Set {variables}, and run it again."
-        )
+        lines = [f"{VARIABLE_PREFIX}{it}, for {redactor.text(at)}" for it, at in missing.items()]
+        if len(lines) > _MOST_LISTED:
+            lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED:,} more"]
+        heading = "The plan needs secrets that are not set. Set these, and run it again:"
+        raise BadInput("\n  ".join([heading, *lines]))
+
+
+def _wanted(plan: Plan) -> Iterator[tuple[str, str]]:
+    """The name of each secret that running `plan` can need, with where."""
+    yield from ((name, "base_url") for name in _secret_names(names_in(plan.base_url)))
+    for case in plan.cases:
+        if case.skip is not None:
+            continue
+        steps = [placed.step for placed in placed_steps(plan, case)]
+        for text, used in [(s.text, _names_used(s)) for s in steps] or [("", names_in(case.task))]:
+            place = f"{case.name} / {text}" if text else case.name
+            yield from ((name, place) for name in _secret_names(used))
+            for row in case.data if used else ():
+                cells = (secret_named_by(parameter(name, row)) for name in used)
+                yield from ((name, place) for name in cells if name)
+
+
+def _names_used(step: Step) -> list[str]:
+    if step.actions is None:
+        return names_in(step)
+    return names_in([step.actions, [[c.read, c.expected, c.offset] for c in step.checks]])
+
+
+def _secret_names(names: list[str]) -> Iterator[str]:
+    return (name.removeprefix(SECRET) for name in names if name.startswith(SECRET))
+
+
+def pinned_secrets(pins: Mapping[str, Sequence[str]]) -> dict[str, Origins]:
+    """By name. A pin that is spelled as its variable, or in small letters, must hold as well."""
+    parsed = {written: Origins.of(urls) for written, urls in pins.items()}
+    return {
+        name: origins
+        for written, origins in parsed.items()
+        for name in (written, written.upper().removeprefix(VARIABLE_PREFIX))
+    }
+
+
+def without_long_secrets(address: str, redactor: Redactor) -> str:
+    """A host such as test.example holds the password "test" by chance, and must stay usable."""
+    masked = redactor.text(address)
+    if masked == address:
+        return address
+    hidden = redactor.revealed()
+    by_chance = all(len(hidden.get(it[0], "")) < LONG for it in MARKER.finditer(masked))
+    return address if by_chance and "@" not in address and address.isprintable() else masked
+
+
+def unprobed_passwords(case: Case, probed: Collection[str]) -> Iterator[str]:
+    """What looks like a password, and was meant for a field that no driver got to look at."""
+    for step in (*case.setup, *case.steps, *case.cleanup):
+        for action in step.actions or ():
+            text = action.value if action.do == "fill" and type(action.value) is str else ""
+            # What a sentence spells out is in the ledger anyway.
+            is_known = text in probed or text in step.text or text in (case.task or "")
+            if not is_known and not names_in(text) and _LIKE_A_PASSWORD.fullmatch(text):
+                yield text
+
+
+def around_placeholders(template: str) -> list[str]:
+    """Literal text and placeholders, in turn."""
+    return re.split(r"(?<!\$)(\$\{[^{}\n]+\})", template)
 
 
 def _declare_case(plan: Plan, case: Case, redactor: Redactor) -> None:
@@ -58,39 +135,46 @@ def _declare_case(plan: Plan, case: Case, redactor: Redactor) -> None:
     columns = {name for text in sentences for name in _PASSWORD_PARAMETER.findall(text)}
     for sentence in sentences:
         redactor.learn_from_prose(sentence)
+    parts: set[str] = set()
     for action in (action for step in steps for action in step.actions or ()):
-        for key, value in secret_inputs(action):
-            if names := names_in(value):
-                columns.update(names)
-            elif value and (len(value) >= 8 or action.do == "fill" or key == "password"):
+        redactor.learn_from_prose(action.description or "")
+        for key, value in _secret_inputs(action):
+            names = names_in(value)
+            (columns if _ONE_PLACEHOLDER.fullmatch(value) else parts).update(names)
+            if not names and (len(value) >= LONG or (value and key == "password")):
                 redactor.declare(_name_for(key), value)
+            elif key == "password":
+                for piece in around_placeholders(value)[::2]:
+                    if len(piece) >= LONG:
+                        redactor.declare("PASSWORD_PART", piece)
     for number, row in enumerate(case.data, 1):
-        secret = {column_for(name, row) for name in columns}
+        whole, part = ({column_for(name, row) for name in names} for names in (columns, parts))
         for column, cell in row.items():
-            if (
-                (column in secret or is_secret_key(column))
-                and type(cell) in (str, int)
-                and cell != ""
-            ):
-                redactor.declare(f"{_name_for(column)}_ROW_{number}", str(cell))
+            text = str(cell) if type(cell) in (str, int) else ""
+            # The 1 in "pw-${n}" is no secret, and masking it would blot out every other 1.
+            is_telling = column in part and len(text) >= LONG
+            if text and (column in whole or is_telling or is_secret_key(column)):
+                redactor.declare(f"{_name_for(column)}_ROW_{number}", text)
 
 
 def _name_for(key: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", key.upper()).strip("_") or "SECRET"
 
 
-def secret_inputs(action: Action) -> Iterator[tuple[str, str]]:
+def _secret_inputs(action: Action) -> Iterator[tuple[str, str]]:
     """The inputs that an action's own wording marks as secret, each with the word that does."""
-    if action.do == "fill" and action.on is not None and isinstance(action.value, str):
+    if action.do == "fill" and action.on is not None:
         words = [word for word in to_builtins(action.on).values() if isinstance(word, str)]
-        if any(map(is_secret_key, words)):
-            yield "password", action.value
+        if any(is_secret_key(word) or _PASSWORD_FIELD.search(word) for word in words):
+            yield "password", as_text(action.value)
     if action.auth is not None:
         yield (
             ("token", action.auth) if isinstance(action.auth, str) else ("password", action.auth[1])
         )
     body = None if action.json is UNSET else action.json
-    yield from _under_secret_keys(exact([action.params, body, action.form, action.args]), None)
+    parts = [action.headers, action.params, body, action.form, action.args]
+    if any(parts):
+        yield from _under_secret_keys(exact(parts), None)
 
 
 def _under_secret_keys(value: Value, key: str | None) -> Iterator[tuple[str, str]]:

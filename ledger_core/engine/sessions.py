@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 HTTP: Final = "http"
 BROWSER: Final = "browser"
 _OPEN_SECONDS: Final = 60
+_CLOSE_SECONDS: Final = 60
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ class Sessions:
             return await run.drivers[name].open(scope)
 
     async def _end(self, session: Session) -> Recording | None:
-        with self._run.limit(anyio.current_time() + self._run.budgets.cleanup, "closing", None):
+        with self._run.limit(anyio.current_time() + _CLOSE_SECONDS, "closing", None):
             return await session.close()
 
     async def _recorded(self, verb: str, name: str, work: Callable[[], Awaitable[T]]) -> T:

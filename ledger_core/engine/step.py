@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from typing import TYPE_CHECKING, Final
 
 import anyio
@@ -37,6 +38,8 @@ class Running:
     # The newest action as it was dispatched, and how many have been.
     last_action: Action | None = None
     actions: int = 0
+    # Whether the page may have requests under way that a check must wait for.
+    unsettled: bool = False
 
 
 @define
@@ -51,8 +54,6 @@ class OpenStep:
     bound: dict[str, Check] = field(factory=dict)
     results: dict[str, CheckResult] = field(factory=dict)
     observations: list[Observation] = field(factory=list)
-    # Whether the page may have requests under way that a check must wait for.
-    unsettled: bool = False
 
     @property
     def run(self) -> "Run":
@@ -107,21 +108,21 @@ class OpenStep:
         except (Halted, Unreadable):
             raise
         except Exception as error:
-            raise Halted("ERROR", f"{what.capitalize()} failed. {described(error)}") from error
+            raise Halted("ERROR", f"The browser failed while {what}. {described(error)}") from error
 
     async def settle(self) -> None:
         """Let the page's requests end, so that "no error appears" cannot pass before one can."""
-        if self.unsettled and self.owner.sessions.page is not None:
+        if self.owner.unsettled and self.owner.sessions.page is not None:
             with self.on_page("waiting for the page") as page:
                 await page.settle()
-        self.unsettled = False
+        self.owner.unsettled = False
 
     async def screenshot(self, mark: Locator | None, check: str | None = None) -> None:
         """Keep a picture of the page, if there is one. Failing to changes no verdict."""
         if self.owner.sessions.page is None:
             return
         try:
-            with self.on_page("the screenshot") as page:
+            with self.on_page("taking it") as page:
                 image = await page.screenshot(mark)
         except (Halted, Unreadable) as failure:
             self.remark("warning", f"There is no screenshot. {failure}", check)
@@ -134,7 +135,12 @@ class OpenStep:
     def remark(self, kind: ev.RemarkKind, text: str, check: str | None = None) -> None:
         self.run.writer.append(ev.Remarked(self.instance, kind, text, check))
 
+    def has_observed(self, name: str) -> bool:
+        return name in self.run.writer.state.step(self.instance).names
+
     def free_name(self, stem: str) -> str:
+        """A name for an unnamed observation. It must not hide one that the plan itself names."""
         taken = self.run.writer.state.step(self.instance).names
-        names = (f"{stem}_{number}" for number in range(2, len(taken) + 3))
-        return next(name for name in (stem, *names) if name not in taken)
+        planned = self.run.bindings.observation_names(self.owner.instance.case_id)
+        names = chain([stem], (f"{stem}_{number}" for number in count(max(2, len(taken) + 1))))
+        return next(name for name in names if name not in taken and name not in planned)

@@ -1,6 +1,7 @@
 """What a run is aimed at: its instances, the origins that it may reach, and its environment."""
 
 from collections.abc import Iterator, Sequence
+from urllib.parse import urlsplit
 
 from ledger_core.engine.options import RunOptions
 from ledger_core.errors import BadInput
@@ -48,6 +49,14 @@ def _written(plan: Plan, instances: Sequence[Instance]) -> Iterator[str]:
                 yield origin
 
 
-def environment_name(origins: Sequence[str], options: RunOptions) -> str:
-    name = options.environment or (origins[0] if origins else "default")
+def joined(base: str, url: str) -> str:
+    base, path = base.rstrip("/"), "/" + url.lstrip("/")
+    prefix = urlsplit(base).path
+    # A path that the target itself gave, as in a Location header, already has the base's.
+    return base + (path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path)
+
+
+def environment_name(plan: Plan, origins: Sequence[str], options: RunOptions) -> str:
+    main = origin_of(plan.base_url or "") or (origins[0] if origins else "default")
+    name = options.environment or main
     return name if options.shard is None else f"{name} shard {options.shard[0]}/{options.shard[1]}"

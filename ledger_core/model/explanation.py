@@ -6,7 +6,8 @@ from typing import Final
 from msgspec import UNSET
 
 from ledger_core.model.detail import CheckDetail, InstanceDetail, RunDetail
-from ledger_core.model.values import shown
+from ledger_core.model.observation import CheckResult
+from ledger_core.model.paths import MISSING
 
 _MOST_INSTANCES: Final = 20
 
@@ -30,17 +31,19 @@ def causes(instance: InstanceDetail) -> Iterator[str]:
             continue
         for check in step.checks:
             if check.status != "PASS" and (check.status or not step.reason):
-                yield f"{check.status or 'Not judged'}: {check.text}{_operands(check)}"
+                yield _worded(check)
         if step.reason:
             yield f"{step.status} in {step.id} ({step.text}): {step.reason}"
     if instance.reason:
         yield instance.reason
 
 
-def _operands(check: CheckDetail) -> str:
-    reason = f" {check.reason}" if check.reason else ""
-    if check.actual is UNSET or check.expected is UNSET:
-        return reason and f" ({reason.strip()})"
-    offset = "" if check.offset is None else f" + {shown(check.offset)}"
-    expected = f"{check.op} {shown(check.expected, 200)}{offset}"
-    return f" (expected {expected}, got {shown(check.actual, 200)}){reason}"
+def _worded(check: CheckDetail) -> str:
+    if check.status is None:
+        return f"Not judged: {check.text}"
+    actual, expected = (MISSING if it is UNSET else it for it in (check.actual, check.expected))
+    # Where nothing could be compared, the reason says more than the operands do.
+    op = None if check.status == "INCONCLUSIVE" else check.op
+    where = f"{check.observation.name}.{check.path}" if check.observation and check.path else ""
+    facts = actual, expected, check.reason, where, check.offset, check.tolerance
+    return str(CheckResult(check.text, check.status, op, *facts))

@@ -1,6 +1,7 @@
 """An environment's lock and records, under `<root>/.environments/`."""
 
 import os
+import re
 import shlex
 from hashlib import sha256
 from pathlib import Path
@@ -61,7 +62,7 @@ class Environment:
     @classmethod
     def all_under(cls, root: Path) -> list["Environment"]:
         names = sorted((root / _FOLDER).glob(f"*/{_NAME}"))
-        return [cls(root, name.read_text(encoding="utf-8", errors="replace")) for name in names]
+        return [cls(root, name.read_bytes().decode(errors="replace")) for name in names]
 
     def acquire(self, *, wait: bool = True) -> bool:
         make_directories(self._disk, self._folder)
@@ -69,8 +70,12 @@ class Environment:
             self._lock.acquire(timeout=_LOCK_SECONDS if wait else 0)
         except filelock.Timeout:
             return False
-        if not (self._folder / _NAME).exists():
-            publish(self._disk, self._folder / _NAME, self.name.encode())
+        try:
+            if self._read(_NAME) != self.name.encode():
+                self._put(_NAME, self.name.encode())
+        except BaseException:
+            self.let_go()
+            raise
         return True
 
     def let_go(self) -> None:
@@ -79,7 +84,10 @@ class Environment:
     def holder(self) -> str | None:
         """The run that last took the environment and has not handed it back."""
         data = self._read(_HOLDER)
-        return None if data is None else Path(data.decode(errors="replace")).name
+        # A damaged record must not lead to another folder.
+        return (
+            None if data is None else re.sub(r"[^\w-]", "_", data.decode(errors="replace")) or "_"
+        )
 
     def set_holder(self, run: str | None) -> None:
         self._put(_HOLDER, None if run is None else run.encode())

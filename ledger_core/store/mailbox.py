@@ -35,7 +35,7 @@ class Mailbox:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def request_stop(self, reason: str) -> None:
-        self._send("stop", reason.encode())
+        self._send("stop", reason.encode(errors="replace"))
 
     def take_stop(self) -> str | None:
         reason = self._take("stop")

@@ -1,4 +1,6 @@
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -44,8 +46,9 @@ def command(
         record = release(root, environment, digest, _read(file))
     elif assisted:
         _show(found[0], command=False)
-        if not click.confirm(_STOPPED):
-            raise BadInput(f"{environment} stays quarantined.")
+        with _answers_needed():
+            if not click.confirm(_STOPPED):
+                raise BadInput(f"{environment} stays quarantined.")
         record = release_assisted(root, environment, digest, close_orphans)
     else:
         _show(found[0], command=False)
@@ -65,7 +68,7 @@ def _show(found: Quarantine, *, command: bool) -> None:
 
 
 def _ask() -> dict[str, object]:
-    try:
+    with _answers_needed():
         return {
             "external_stopped": click.confirm(_STOPPED),
             "environment_reset": click.confirm("Has the target been checked and put right?"),
@@ -73,6 +76,12 @@ def _ask() -> dict[str, object]:
             "details": click.prompt("What you did"),
             "evidence": click.prompt("Where that can be seen (a ticket, a log, a query)"),
         }
+
+
+@contextmanager
+def _answers_needed() -> Iterator[None]:
+    try:
+        yield
     except click.Abort:
         raise BadInput(
             "No answers, so it stays quarantined. Without a terminal, use --file."

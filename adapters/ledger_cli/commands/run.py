@@ -1,14 +1,16 @@
 import re
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ledger_cli.run_flags import as_settings, run_flags
-from ledger_cli.terminal import inert
+from ledger_cli.terminal import complain, inert
 from ledger_cli.verdicts import exit_code, show
+from ledger_core import StorageFailed
 
 if TYPE_CHECKING:
     from ledger_cli.settings import Settings
@@ -31,6 +33,12 @@ def _shard(ctx: click.Context, _: click.Parameter, text: str | None) -> tuple[in
 @click.option("--encoding", default="utf-8", show_default=True, help="Of files without a BOM.")
 @click.option("--workers", type=click.IntRange(min=1), help="Instances to run at the same time.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run every Nth instance, from I.")
+@click.option(
+    "--agent",
+    metavar="CMD",
+    help="Have this host act out plain-language cases: claude, codex, cursor-agent, dsh, or any "
+    "command line, with {prompt} and {mcp_config}.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @run_flags
 def command(
@@ -38,6 +46,7 @@ def command(
     data: Path | None,
     encoding: str,
     shard: tuple[int, int] | None,
+    agent: str | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -55,7 +64,16 @@ def command(
     settings = load_settings(as_settings(flags))
     plan = wiring.load_plan(file, data, encoding, settings)
     signals = Signals()
-    finished = anyio.run(signals.around, lambda: _run_bound(plan, settings, shard, signals))
+    work = partial(_run_bound, plan, settings, shard, signals)
+    if agent is not None:
+        from ledger_cli.unattended import run_unattended
+
+        work = partial(run_unattended, plan, settings, shard, signals, agent)
+    try:
+        finished = anyio.run(signals.around, work)
+    except StorageFailed as error:
+        complain(str(error))
+        sys.exit(3 if signals.run_has_started else 2)
     result, report = wiring.conclude(finished)
     watching.explain(result)
     show(result, as_json=as_json)

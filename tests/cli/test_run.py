@@ -1,0 +1,167 @@
+"""`ledger run` against real servers."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from ledger_cli import shop
+from ledger_core import find_runs, verify
+from tests.support.httpbin_server import serve_httpbin
+from tests.support.scripted import case, check, request, step
+
+
+def statuses(done):
+    return [it["status"] for it in json.loads(done.stdout)["instances"]]
+
+
+def test_a_pass_exits_0_with_its_head_and_report(cli, write):
+    done = cli("run", write())
+
+    (run,) = find_runs("runs")
+    assert done.exit_code == 0
+    assert f"head {verify(run).head}" in done.stdout
+    assert Path(done.stdout.split()[-1]) == (run / "report.html").absolute()
+    assert {it.stat().st_mode & 0o777 for it in run.rglob("*.*")} == {0o600}
+
+
+def test_a_failure_exits_1_says_why_and_keeps_names_inert(cli, write):
+    failing = case(step(request("/missing"), checks=[check()]), name="Bad\x1b[2J")
+
+    done = cli("run", write(failing, case()), "--json")
+
+    assert (done.exit_code, statuses(done)) == (1, ["FAIL", "PASS"])
+    assert "expected 200, got 404 at it.status" in done.stderr
+    assert "\x1b" not in done.output
+
+
+def test_a_replay_reads_afresh_so_a_changed_value_fails(cli, write, site):
+    cli("run", write(), "--out", "first")
+    site.page(at="/thing", status=500)
+
+    assert statuses(cli("run", find_runs("first")[0], "--json")) == ["FAIL"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["."], "has no replay.json"),
+        (["gone.json"], "gone.json"),
+        (["plan.json", "--shard", "two"], "like 2/4"),
+        (["plan.json", "--shard", "0/1"], "count from 1"),
+        (["plan.json", "--base-url", "shop"], "http or https URL"),
+        (["plan.json", "--allow-origin", "shop"], "is not an origin"),
+        (["plan.json", "--out", "plan.json"], "plan.json"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message_and_sends_nothing(cli, write, site, arguments, message):
+    write()
+
+    done = cli("run", *arguments)
+
+    assert (done.exit_code, site.requests) == (2, [])
+    assert message in done.stderr
+
+
+def test_the_sample_plans_run_against_local_servers(cli, samples, site):
+    site.routes["/api/amount"] = 200, {"Content-Type": "application/json"}, b'{"amount":101}', 0
+    files = samples / "case-files"
+
+    with serve_httpbin() as url:
+        echo = cli("run", files / "httpbin-get.json", "--base-url", url, "--json")
+    amount = cli("run", files / "fixture-api.json", "--base-url", site.url, "--json")
+
+    assert (statuses(echo), statuses(amount)) == (["PASS"], ["FAIL"])
+
+
+def test_a_secret_that_a_server_echoes_is_in_no_file_and_no_output(cli, write, tmp_path):
+    canary = "Canary Zq81x/&é"
+    sent = {"q": "${secret:KEY}"}
+    echoes = step(
+        request("/anything", "POST", params=sent, form=sent, auth=["me", "${secret:KEY}"]),
+        checks=[
+            check("it.body.form.q", expected="${secret:KEY}"),
+            check("it.body.url", expected=""),
+        ],
+    )
+
+    with serve_httpbin() as url:
+        done = cli("run", write(case(echoes)), "--base-url", url, env={"LEDGER_SECRET_KEY": canary})
+
+    checks = verify(find_runs("runs")[0], detail=True).detail.instances[0].steps[0].checks
+    assert [it.status for it in checks] == ["PASS", "FAIL"]
+    texts = [done.output, *(it.read_text() for it in tmp_path.rglob("*") if it.is_file())]
+    assert not any("Zq81x" in text for text in texts)
+
+
+def test_workers_keep_their_cookies_apart(cli, write):
+    own = step(
+        request("/cookies/set?who=${who}", name="set"),
+        request("/response-headers", name="pause"),
+        request("/cookies"),
+        checks=[check("it.body.cookies.who", expected="${who}")],
+    )
+    rows = [{"who": f"w{number}"} for number in range(8)]
+
+    with serve_httpbin() as url:
+        done = cli("run", write(case(own, data=rows)), "--base-url", url, "--workers", 4, "--json")
+
+    assert statuses(done) == ["PASS"] * 8
+
+
+def test_shards_with_csv_rows_merge_into_one_report_that_misses_none(cli, write):
+    Path("rows.csv").write_text("sku;price\nMUG;18.00\nCUP;29.90\nKETTLE;64\n")
+    priced = step(
+        request("/api/products/${sku}"), checks=[check("it.body.price", expected="${price}")]
+    )
+    arguments = ["run", write(case(priced)), "--data", "rows.csv"]
+
+    with shop.serve() as url:
+        codes = [cli(*arguments, "--base-url", url, "--shard", f"{n}/2").exit_code for n in (1, 2)]
+    cli("rebuild", *find_runs("runs"), "--out", "whole")
+    cli("rebuild", find_runs("runs")[0], "--out", "half")
+
+    whole, half = (Path(name, "report.html").read_text() for name in ("whole", "half"))
+    verdicts = [re.search(r'id="verdict"[^>]*data-status="(\w+)', it)[1] for it in (whole, half)]
+    assert (codes, verdicts) == ([0, 0], ["PASS", "ERROR"])
+    assert Path("whole/junit.xml").read_text().count("<testcase") == 3
+
+
+@pytest.mark.parametrize(("method", "later"), [("GET", "PASS"), ("POST", "BLOCKED")])
+def test_a_server_that_hangs_is_an_error_and_only_a_change_quarantines(cli, write, method, later):
+    plan = write(case(step(request("/hang", method), checks=[check()])), case())
+
+    done = cli("run", plan, "--json", env={"LEDGER_BUDGETS_ACTION": "0.7"})
+
+    assert statuses(done) == ["ERROR", later]
+    assert ("ledger release" in done.stderr) == (method == "POST")
+
+
+def test_a_redirect_elsewhere_is_blocked_until_the_flag_that_it_names_is_added(cli, write, site):
+    with shop.serve() as other:
+        away = request(site.redirect(f"{other}/api/products"), follow_redirects=True)
+        plan = write(case(step(away, checks=[check()])))
+
+        blocked = cli("run", plan, "--json")
+        allowed = cli("run", plan, *re.search(r"--allow-origin \S+", blocked.stderr)[0].split())
+
+    assert (statuses(blocked), allowed.exit_code) == (["BLOCKED"], 0)
+
+
+@pytest.mark.parametrize(("tool", "status"), [("tools", "PASS"), ("broken", "BLOCKED")])
+def test_another_package_adds_a_driver_by_entry_point(
+    cli, write, tmp_path, monkeypatch, tool, status
+):
+    (package := tmp_path / "extra-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: extra\nVersion: 1\n")
+    (package / "entry_points.txt").write_text(
+        "[evidence_ledger.drivers]\ntools = tests.support.scripted:Scripted\nbroken = gone:Driver\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    call = {"do": "call", "driver": tool, "tool": "look", "as": "it"}
+
+    done = cli("run", write(case(step(call, checks=[check()])), case()), "--json")
+
+    assert statuses(done) == [status, "PASS"]
+    assert ("gone:Driver" in done.stderr) == (tool == "broken")
