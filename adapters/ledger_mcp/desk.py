@@ -185,10 +185,8 @@ class Desk:
                 return [job.replies.say("added", check=check)]
             case Stop() if not guided.over:
                 guided.stop(call.reason)
-            case Status() if not guided.over:
-                if call.question is not None:
-                    guided.ask_operator(call.question)
-                return list(job.replies.progress(await job.detail(), steps=call.steps))
+            case Status(question=str(question)):
+                guided.ask_operator(question)
             case Finish() if not (await guided.turn(self._patience)).busy and not guided.over:
                 raise Refused(job.replies.say("unfinished"))
         return []
@@ -202,11 +200,13 @@ class Desk:
             waits = not isinstance(call, Status) or call.wait
             turn = await job.guided.turn(self._patience if waits else 0)
             lines += await self._new_draft(job)
+            if turn.finished is None and (turn.busy or isinstance(call, Status)):
+                steps = isinstance(call, Status) and call.steps
+                lines += job.replies.progress(await job.detail(), steps=steps)
         except (LedgerError, OSError) as error:
             self._job = None if job.guided.over else job
             return Reply(f"{self._masked(error, job)}\n{job.replies.say('next_start')}", True)
-        if not turn.busy:
-            lines += job.replies.happenings(turn, call if isinstance(call, Look) else Look())
+        lines += job.replies.happenings(turn, call if isinstance(call, Look) else Look())
         if turn.finished is not None and (conclusion := await self.conclusion()):
             lines += job.replies.result(*conclusion)
             job.result_told = True

@@ -57,7 +57,8 @@ class Replies:
     def draft(self, run: RunDetail) -> Iterator[str]:
         text = review_text(run, instances=run.review)
         cut = "\n…" if len(text) > _PLAN_CHARACTERS else ""
-        yield f"{self.say('relay')}\n{indented(text[:_PLAN_CHARACTERS] + cut)}\n"
+        lead = self.say("relay" if run.frozen else "relay_for_review")
+        yield f"{lead}\n{indented(text[:_PLAN_CHARACTERS] + cut)}\n"
 
     def happenings(self, turn: Turn, look: Look = _WHOLE_PAGE) -> Iterator[str]:
         verdicts = [f"{check} {result}" for check, result in turn.verdicts]
@@ -70,8 +71,11 @@ class Replies:
         for lines in (verdicts, ended):
             yield from (" ".join(line.split())[:_VALUE_CHARACTERS] for line in lines[:_MOST_LINES])
             yield from ["…"] * (len(lines) > _MOST_LINES)
-        if automatic := sum(it.automatic for it in turn.ended):
-            yield self.say("automatic", count=automatic)
+        if automatic := [it for it in turn.ended if it.automatic]:
+            last = automatic[-1]
+            yield self.say(
+                "automatic", count=len(automatic), instance=last.instance, step=last.step
+            )
         yield from (self.say("refused", reason=reason) for reason in turn.refusals)
         yield from (self.say("hint", hint=hint) for hint in dict.fromkeys(turn.hints))
         if turn.observations and turn.finished is None:
@@ -165,8 +169,9 @@ class Replies:
             yield from (f"PASS {it.id}: {it.name}" for it in passed[:_MOST_LINES])
             yield from explanation(run)
             checks = [c for instance in run.instances for s in instance.steps for c in s.checks]
-            if interpreted := sum(check.interpreted for check in checks):
-                yield self.say("interpreted", count=interpreted)
+            if interpreted := [check.text for check in checks if check.interpreted]:
+                listed = shown(list(dict.fromkeys(interpreted)), _VALUE_CHARACTERS)
+                yield self.say("interpreted", count=len(interpreted), checks=listed)
             if run.draft and run.draft.waivers:
                 yield self.say("waived", count=len(run.draft.waivers))
         yield self.say("paths", head=result.head or "-", run=result.path, report=report or "-")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 import msgspec
+import pytest
 from anyio.from_thread import start_blocking_portal
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -17,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from ledger_core import verify
 from ledger_core.drivers import ActionFailed, NotDispatched, OutcomeUnknown
 from ledger_core.engine import Budgets, RunOptions
-from ledger_core.engine.guided import AddedCheck, GuidedRun, Look, StepCall, TextPlan
+from ledger_core.engine.guided import AddedCheck, GuidedRun, Look, StepCall, TextPlan, binding
 from ledger_core.errors import Refused
 from ledger_core.model.events import PlanReviewed
 from ledger_core.model.plan import Case, Plan
@@ -73,12 +74,14 @@ class AgentAndOperator(RuleBasedStateMachine):
         self.numbers, self.faults, self.ended, self.last, self.guided = count(), [], {}, None, None
 
     @initialize(
-        totals=st.lists(st.sampled_from(["5", "6"]), min_size=1, max_size=3),
+        totals=st.lists(st.sampled_from(["6", "5"]), min_size=1, max_size=3),
         review=st.booleans(),
         step_budget=st.sampled_from([600, 600, 600, 0.02]),
         planned=st.sampled_from([True, True, True, False]),
+        final_cheat=st.sampled_from([*CHEATS, None, None]),
     )
-    def start(self, totals, review, step_budget, planned):
+    def start(self, totals, review, step_budget, planned, final_cheat):
+        self.final_cheat = final_cheat
         self.totals, self.review, self.approved = totals, review, False
         task = f"Call {SITE}. Verify {STATUS} and {TOTAL}."
         rows = tuple({"total": total} for total in totals)
@@ -207,8 +210,12 @@ class AgentAndOperator(RuleBasedStateMachine):
     def teardown(self):
         with self.stack:
             if self.guided is not None:
-                self.portal.call(self.guided.abandon)
                 self.portal.call(self.latch.set)
+                # Most verdicts are reached only by playing the run to its end.
+                for _ in range(12):
+                    self.portal.call(self.guided.turn)
+                    self.step("fine", "POST", self.final_cheat, False)
+                self.portal.call(self.guided.abandon)
                 finished = self.running.result(60)
                 result = verify(finished.directory, head=finished.head)
                 assert result.integrity == "verified"
@@ -218,3 +225,12 @@ class AgentAndOperator(RuleBasedStateMachine):
 
 TestAgentAndOperator = AgentAndOperator.TestCase
 TestAgentAndOperator.settings = settings(max_examples=60, stateful_step_count=12)
+
+
+def test_the_model_notices_when_the_guard_on_stated_values_is_taken_out(monkeypatch):
+    monkeypatch.setattr(binding, "held_to_wording", lambda check, *_, **__: check)
+    machine = AgentAndOperator()
+    machine.start(["6"], review=False, step_budget=600, planned=True, final_cheat=CHEATS[0])
+
+    with pytest.raises(AssertionError):
+        machine.teardown()

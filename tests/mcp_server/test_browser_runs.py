@@ -60,7 +60,7 @@ async def test_a_run_made_with_refs_replays_on_a_restarted_shop_with_no_model(tm
             alert = page("visible", role="alert", within={"css": "body"})
             ended = await agent.step(checks=[bind(alert, "eq", False)])
 
-    assert "ended: PASS (verified). 4 PASS" in ended
+    assert "ended: PASS (verified ledger). 4 PASS" in ended
     replay = (agent.directory / "replay.json").read_text()
     assert PASSWORD not in replay + "".join(agent.replies)
     assert '"ref"' not in replay and "Add ${product} to cart" in replay

@@ -58,8 +58,8 @@ async def test_a_reviewed_run_goes_from_start_to_its_report_over_stdio(tmp_path,
     assert "KETTLE" in shown[0]
     assert result.detail.reviews[0].via == "MCP elicitation"
     for reply in (last, again):
-        assert "The run has ended: FAIL (verified)" in reply
-        assert "expected eq 60, got 64.00" in reply
+        assert "The run has ended: FAIL (verified ledger)" in reply
+        assert "expected 60, got 64.00" in reply
         assert result.head in reply
         assert str(agent.directory / "report.html") in reply
     assert agent.result.structured_content is None

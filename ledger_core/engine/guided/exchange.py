@@ -12,6 +12,7 @@ class Exchange:
     def __init__(self) -> None:
         self.turn = Turn()
         self._closed = False
+        self._offered = 0
         self._call: StepCall | Look | None = None
         self._woken, self._idle = anyio.Event(), anyio.Event()
 
@@ -27,6 +28,7 @@ class Exchange:
     async def wait(self, deadline: float) -> StepCall | Look | None:
         """Rest until the agent calls, something changes, or `deadline` passes."""
         if not self._woken.is_set():
+            self._offered = self.turn.number
             self._idle.set()
             with anyio.CancelScope(deadline=deadline):
                 await self._woken.wait()
@@ -44,6 +46,10 @@ class Exchange:
         self.turn = Turn(self.turn.number + isinstance(call, StepCall))
         self._call = call
         self.wake()
+
+    def move_on(self) -> None:
+        """Void the number that the agent may hold, because it was for another step."""
+        self.turn.number = self._offered + 1
 
     def turn_over(self) -> None:
         """Forget what the agent has been told already, and let the engine say where it stands."""

@@ -33,7 +33,7 @@ class AgentGuide:
         sources = self._sources[step.owner.instance.case_id]
         work = self.work = StepWork(step, sources, lambda check: self.added_at.get(check, 0))
         self._guided = step
-        exchange.turn.number += 1
+        exchange.move_on()
         if obstacle is not None:
             exchange.turn.refusals.append(
                 f"An earlier binding does not work here. {obstacle}\nGo on from that point."
