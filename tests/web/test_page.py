@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
+from itsdangerous import TimestampSigner
 from playwright.sync_api import expect, sync_playwright
 
 import ledger_core
@@ -17,7 +18,16 @@ from tests.report import runs
 from tests.report import test_page as report_page
 from tests.support.dsh_runs import shop_run
 from tests.support.websites import website
-from tests.web.serving import ORDERS, PATIENCE, command, quarantined, serving, under_review, until
+from tests.web.serving import (
+    ORDERS,
+    PATIENCE,
+    command,
+    contents,
+    quarantined,
+    serving,
+    under_review,
+    until,
+)
 
 axe = report_page.axe
 
@@ -324,3 +334,39 @@ def test_every_view_keeps_text_as_text_fits_the_screen_and_passes_axe(
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.locator("#view img, #view script").count() == 0
         page.goto("about:blank")
+
+
+def test_a_browser_without_the_right_gets_nothing_and_changes_nothing(
+    root, server, page, monkeypatch
+):
+    run = runs.harness_run(root, 42)
+    (run / "secrets.json").write_text("{}")
+    (run / "junit.xml").symlink_to("secrets.json")
+    before, home, token = contents(root), f"runs/{run.name}", f"?token={server.token}"
+    report = f"{server.address}{home}/report.html"
+    with monkeypatch.context() as earlier:
+        earlier.setattr(TimestampSigner, "get_timestamp", lambda _: 0)
+        expired = server.access.ticket(f"/{home}/report.html")
+    refused = {
+        report: 401,
+        f"{report}?ticket={expired}": 401,
+        f"{report}?ticket={server.access.ticket(f'/{home}/events.jsonl')}": 401,
+        # Chromium takes any such name for loopback.
+        report.replace("127.0.0.1", "other.localhost") + token: 403,
+        f"{server.address}{home}/evidence/..%2fsecrets.json{token}": 404,
+        f"{server.address}{home}/junit.xml{token}": 404,
+        server.address: 401,
+    }
+
+    assert {address: page.goto(address).status for address in refused} == refused
+    expect(page.locator("#locked")).to_be_visible()
+    with website() as other:
+        action = f"{server.address}actions/rebuild/{run.name}{token}"
+        page.goto(other.page(f'<form method="post" action="{action}"><button>Go</button></form>'))
+        button(page, "Go").click()
+        expect(page.locator("body")).to_contain_text("a page that is not the server's")
+
+    assert contents(root) == before
+    assert page.goto(report + token).status == 200
+    page.goto("about:blank")
+    forgive_failed_requests(page)
