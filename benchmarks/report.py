@@ -6,12 +6,14 @@ import shutil
 import string
 import subprocess
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
 from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import TimeoutError as PageTimeout
 
 import ledger_core
 from benchmarks.harness import LEDGER, Bench, Row, Usage, process, seconds
@@ -21,13 +23,10 @@ ALLURE = ("allure", "3.18.0")
 AGAINST = f"Allure {ALLURE[1]}"
 STEPS = 10
 
-# Resolves on the first frame in which the page has shown the wanted case and dropped the other.
-_FILTERED = """async ([rows, wanted, other]) => {
-  for (;;) {
-    await new Promise(requestAnimationFrame);
-    const shown = [...document.querySelectorAll(rows)].map((row) => row.textContent).join();
-    if (shown.includes(wanted) && !shown.includes(other)) return;
-  }
+# True on the first frame in which the list has the wanted case and not the other.
+_FILTERED = """([rows, wanted, other]) => {
+  const shown = [...document.querySelectorAll(rows)].map((row) => row.textContent).join();
+  return shown.includes(wanted) && !shown.includes(other);
 }"""
 
 
@@ -73,20 +72,28 @@ def measure(bench: Bench) -> Iterator[Row]:
         browser = playwright.chromium.launch(executable_path=find_chromium())
         opening = bench.medians(
             lambda: _until_filtered(browser, ours, cases),
-            lambda: _until_filtered(browser, theirs, cases),
+            lambda: _retried(lambda: _until_filtered(browser, theirs, cases)),
         )
     yield Row("Open it until a filter responds", *opening, "s", AGAINST, "faster", 2)
 
 
+def _retried(opening: Callable[[], float]) -> float:
+    """On a busy machine Allure's page now and then never comes up. That is not held against it."""
+    for _ in range(3):
+        with suppress(PageTimeout):
+            return opening()
+    return opening()
+
+
 def _until_filtered(browser: Browser, report: Report, cases: int) -> float:
-    with browser.new_context(offline=True) as context:
+    with browser.new_context(offline=True, bypass_csp=True) as context:
         page = context.new_page()
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(max(30_000, 30 * cases))
 
         def open_and_filter() -> None:
             page.goto(report.page.as_uri(), wait_until="commit")
             page.fill(report.search, _name(cases - 1))
-            page.evaluate(_FILTERED, [report.rows, _name(cases - 1), _name(0)])
+            page.wait_for_function(_FILTERED, arg=[report.rows, _name(cases - 1), _name(0)])
 
         return seconds(open_and_filter)
 
