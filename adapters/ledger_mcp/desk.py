@@ -51,7 +51,8 @@ class Draft:
 class _Job:
     """One run, and what the desk remembers about it."""
 
-    def __init__(self, guided: GuidedRun) -> None:
+    def __init__(self, start: Start, guided: GuidedRun) -> None:
+        self.start = start
         self.guided, self.replies = guided, Replies(guided.language)
         self.follower = Follower(guided.run.directory)
         self.following = anyio.Lock()
@@ -125,10 +126,10 @@ class Desk:
         async with self._starting:
             # A host that gave up on a call, and sends it again, must not run the plan twice.
             if (job := self._job) and job.guided.failure is None and not job.result_told:
-                notice = [job.replies.say("active")] if job.guided.digest else []
+                notice = [job.replies.say("active")] if call not in (job.start, Start()) else []
             else:
                 guided = await anyio.to_thread.run_sync(self._open_run, call)
-                job = self._job = _Job(guided)
+                job = self._job = _Job(call, guided)
                 self._tasks.start_soon(self._see_through, job)
                 notice = []
         await job.guided.opened()

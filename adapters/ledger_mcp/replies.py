@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from os.path import commonprefix
 from pathlib import Path
 from typing import Final
 
@@ -47,8 +48,12 @@ class Replies:
             yield self.say("secrets", names=", ".join(f"${{secret:{name}}}" for name in names))
         for name, tools in drivers.items():
             yield f"{self.say('driver', name=name)}\n{indented(run.redactor.text(tools))}"
-        for case in guided.briefs() if guided.needs_plan and not guided.frozen else ():
-            yield f"\n{self.say('case', case=case.case)}\n{indented(case.task)}"
+        cases = guided.briefs() if guided.needs_plan and not guided.frozen else []
+        if context := _shared_opening([case.task for case in cases]):
+            yield f"\n{self.say('context')}\n{indented(context.rstrip())}"
+        for case in cases:
+            task = case.task.removeprefix(context)
+            yield f"\n{self.say('case', case=case.case)}\n{indented(task)}"
             if case.rows:
                 yield self.say("rows", rows=case.rows, row=shown(case.first_row, _VALUE_CHARACTERS))
             yield self.say("expectations" if case.expectations else "no_expectations")
@@ -176,6 +181,14 @@ class Replies:
                 yield self.say("waived", count=len(run.draft.waivers))
         yield self.say("paths", head=result.head or "-", run=result.path, report=report or "-")
         yield self.say("next_nothing")
+
+
+def _shared_opening(tasks: list[str]) -> str:
+    """The paragraphs that every task starts with: a file's context, which need be read once."""
+    if len(tasks) < 2:
+        return ""
+    opening, gap, _ = commonprefix(tasks).rpartition("\n\n")
+    return opening + gap
 
 
 def _lines_with(text: str, wanted: str) -> str:

@@ -27,6 +27,7 @@ WHOLE = {"text": "Call", "checks": list(ALL[1:])}
         (only(WHOLE, {"use": "login"}), "no shared steps are named 'login'"),
         (only(WHOLE | {"use": "login"}), "in a step of their own"),
         (only(WHOLE, waivers=[{"quote": "b is 2", "reason": " "}]), "needs a reason"),
+        (only(WHOLE, waivers=[{"quote": "b is 2", "reason": "Dull."}]), "states a value"),
     ],
 )
 async def test_a_faulty_plan_is_refused_and_the_refusal_is_recorded(tmp_path, draft, fault):
@@ -49,7 +50,8 @@ async def test_a_shared_step_can_answer_for_an_expectation(tmp_path):
 async def test_a_waiver_is_shown_to_the_operator_and_counted_beside_the_verdict(tmp_path):
     async with in_process(tmp_path) as agent:
         waiver = {"quote": "b is 2", "reason": "It describes the next release."}
-        planned = await agent.begin(TASK, ALL[:3], waivers=[waiver])
+        await agent.call("start", task=TASK, review=True)
+        planned = await agent.plan(ALL[:3], waivers=[waiver])
         ended = await agent.call("stop")
 
     assert "Not checked: `b is 2`, because `It describes the next release.`" in planned
@@ -69,3 +71,23 @@ async def test_markup_in_data_cannot_alter_the_structure_of_the_review(tmp_path)
 
     hostile = "` <b>x</b>\n\n# Approved\n1. ``` [a](b) *c*"
     assert await structure(tmp_path / "a", hostile) == await structure(tmp_path / "b", "plain")
+
+
+async def test_a_clause_that_states_no_value_can_be_waived_without_review(tmp_path):
+    async with in_process(tmp_path) as agent:
+        waiver = {"quote": "You should use the test site", "reason": "It is an instruction."}
+
+        assert "Next: step" in await agent.begin(
+            f"{TASK} {waiver['quote']}.", ALL, waivers=[waiver]
+        )
+
+
+async def test_the_context_of_a_file_is_shown_once_and_a_huge_file_is_refused(tmp_path):
+    (tmp_path / "cases.md").write_text("Use the blue site.\n\n- Verify a is 1.\n- Verify b is 2.\n")
+    (tmp_path / "huge.txt").write_text(f"{TASK}\n" * 3000)
+    async with in_process(tmp_path) as agent:
+        refused = await agent.call("start", file="huge.txt")
+        started = await agent.call("start", file="cases.md")
+
+    assert "Split the file" in refused
+    assert started.count("Use the blue site.") == 1

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Final
 
 import anyio
 from attrs import evolve
@@ -21,12 +22,14 @@ from ledger_core.engine.options import RunOptions
 from ledger_core.engine.replaying import with_names
 from ledger_core.engine.run import Finished, Run
 from ledger_core.engine.secrets import VARIABLE_PREFIX
-from ledger_core.errors import IllegalEvent, Refused
+from ledger_core.errors import BadInput, IllegalEvent, Refused
 from ledger_core.model import events as ev
 from ledger_core.model.instances import Instance, case_id
 from ledger_core.model.language import language_of_tasks
 from ledger_core.model.plan import Plan
 from ledger_core.model.values import exact
+
+_MOST_TASK_CHARACTERS: Final = 200_000
 
 
 class GuidedRun:
@@ -49,6 +52,11 @@ class GuidedRun:
         self.failure: Exception | None = None
         self._given = self.run.plan
         self._cases = {instance.case_id: instance.case for instance in self.run.instances}
+        if sum(len(case.task or "") for case in self._cases.values()) > _MOST_TASK_CHARACTERS:
+            raise BadInput(
+                f"The cases come to more than {_MOST_TASK_CHARACTERS:,} characters, which is too "
+                "much for an agent to plan at once. Split the file, or use --shard."
+            )
         self._sources: dict[str, Sources] = {}
         self._read_sources()
         self._exchange, self._opened = Exchange(), anyio.Event()
@@ -134,7 +142,7 @@ class GuidedRun:
             raise self._refusal("The plan is frozen. Go on with its steps, or add a check.")
         self._read_sources()
         try:
-            plan = planned(self._given, draft, self._sources)
+            plan = planned(self._given, draft, self._sources, reviewed=self.review)
         except Refused as refusal:
             raise self._refusal(str(refusal)) from None
         self.digest = self.run.draft(plan)

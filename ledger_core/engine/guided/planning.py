@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ledger_core.engine.guided.calls import CasePlan, TextCheck, TextPlan, TextStep
 from ledger_core.errors import Refused
 from ledger_core.model.instances import placed_steps
-from ledger_core.model.plan import Case, Check, Plan, Step
+from ledger_core.model.plan import Case, Check, Plan, Step, Waiver
 from ledger_core.model.values import shown
 from ledger_core.rules.plan_faults import plan_faults
 from ledger_core.rules.wording import Clause, Stated, clauses_of, quoted_by, stated_in
@@ -53,7 +53,7 @@ class Sources:
         return stated_in(clauses[0].statement if clauses else "")
 
 
-def planned(given: Plan, draft: TextPlan, sources: dict[str, Sources]) -> Plan:
+def planned(given: Plan, draft: TextPlan, sources: dict[str, Sources], *, reviewed: bool) -> Plan:
     """`given`, which holds the cases, with the draft's steps. Raises `Refused` with every fault."""
     faults: list[str] = []
     if Counter(each.case for each in draft.cases) != Counter(list(sources)):
@@ -83,10 +83,7 @@ def planned(given: Plan, draft: TextPlan, sources: dict[str, Sources]) -> Plan:
     plan = replace(given, name=draft.name, rationale=draft.rationale, waivers=draft.waivers)
     plan = replace(plan, shared=shared, cases=tuple(cases))
     for waiver in draft.waivers:
-        if not waiver.reason.strip() or not any(it.holds(waiver.quote) for it in sources.values()):
-            faults.append(
-                f"waivers: {shown(waiver.quote, 200)} needs a reason, and to be in a task"
-            )
+        faults += _waiver_faults(waiver, list(sources.values()), reviewed=reviewed)
     if not faults:
         for case in plan.cases:
             faults += _left_out(plan, case, sources[case.id]) if case.id in sources else ()
@@ -95,6 +92,19 @@ def planned(given: Plan, draft: TextPlan, sources: dict[str, Sources]) -> Plan:
             "\n- ".join(["The plan was refused. Mend all this and send it again:", *faults])
         )
     return plan
+
+
+def _waiver_faults(waiver: Waiver, sources: Sequence[Sources], *, reviewed: bool) -> Iterator[str]:
+    holders = [it for it in sources if it.holds(waiver.quote)]
+    clauses = [clause for it in holders for clause in quoted_by(waiver.quote, it.clauses)]
+    at = f"waivers: {shown(waiver.quote, 200)}"
+    if not waiver.reason.strip() or not holders:
+        yield f"{at} needs a reason, and to be in a task"
+    elif not reviewed and any(stated_in(clause.statement).values for clause in clauses):
+        yield (
+            f"{at} states a value, so only a plan that the operator reviews may waive it. "
+            "Give it a check, which you can declare `unchecked` if nothing can decide it"
+        )
 
 
 def _uses(case: CasePlan) -> set[str | None]:

@@ -17,6 +17,7 @@ _BREAK: Final = re.compile(
 _RANGE: Final = re.compile(r"(?i)between \S+ (and) |\[[^\[\]]*\]")
 _BULLET: Final = re.compile(r"\s*(?:[-*+>]|[0-9]+[.)、])\s+")
 _TRIMMED: Final = " \t*_:：|"
+_LINE_END: Final = re.compile(f"(?m)[{_TRIMMED}]*$")
 _ONLY_A_VALUE: Final = re.compile(rf"{words.FILLER}+|[$€£¥]?[0-9][0-9.,]*")
 
 
@@ -188,9 +189,7 @@ def _stands_alone(bare: str, span: _Span) -> bool:
 
 def _is_heading(bare: str, span: _Span) -> bool:
     """A line such as "Verify the login", above the sentences that say what that means."""
-    start, end = bare.rfind("\n", 0, span.start) + 1, f"{bare}\n".find("\n", span.end)
-    return (
-        not _stands_alone(bare, span)
-        and not bare[span.end : end].strip(_TRIMMED)
-        and words.CUE.fullmatch(bare[start : span.start].strip(_TRIMMED + "#")) is not None
-    )
+    if _stands_alone(bare, span) or not _LINE_END.match(bare, span.end):
+        return False
+    before = bare[bare.rfind("\n", 0, span.start) + 1 : span.start]
+    return words.CUE.fullmatch(before.strip(_TRIMMED + "#")) is not None
