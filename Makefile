@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench trials browser
+.PHONY: demo test lint coverage bench trials browser
 
 demo: .venv/installed browser
 	@$(BIN)/ledger demo
@@ -14,6 +14,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+coverage: .venv/installed browser
+	$(BIN)/coverage run -m pytest -q
+	$(BIN)/coverage report --skip-covered --show-missing --fail-under 98
 
 bench: .venv/installed browser
 	$(BIN)/pip install -q -r requirements/bench.txt

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 from typing import Final
 
@@ -187,8 +187,10 @@ def _shared_opening(tasks: list[str]) -> str:
     """The paragraphs that every task starts with: a file's context, which need be read once."""
     if len(tasks) < 2:
         return ""
-    opening, gap, _ = commonprefix(tasks).rpartition("\n\n")
-    return opening + gap
+    paragraphs = zip(*(task.split("\n\n")[:-1] for task in tasks), strict=False)
+    return "".join(
+        f"{alike[0]}\n\n" for alike in takewhile(lambda it: len(set(it)) == 1, paragraphs)
+    )
 
 
 def _lines_with(text: str, wanted: str) -> str:

@@ -124,6 +124,7 @@ async def test_an_idle_agent_is_timed_out_and_its_bound_cleanup_runs(tmp_path, t
         cleanup = [{"text": "Tidy", "actions": [get("/tidy")]}, {"text": "Tidy more"}]
         await agent.begin(task(target), ("Get", OK), cleanup=cleanup)
         result = await agent.sealed()
+        await agent.call("status")
         late = await agent.step(get("/"), checks=[IS_OK])
 
     assert [step.status for step in result.detail.instances[0].steps] == [
