@@ -91,3 +91,12 @@ async def test_the_context_of_a_file_is_shown_once_and_a_huge_file_is_refused(tm
 
     assert "Split the file" in refused
     assert started.count("Use the blue site.") == 1
+
+
+async def test_the_review_shows_what_bound_cleanup_will_do(tmp_path):
+    async with in_process(tmp_path) as agent:
+        await agent.call("start", task=TASK, review=True)
+        wipe = get("/everything") | {"method": "DELETE"}
+        planned = await agent.plan(ALL, cleanup=[{"text": "Tidy up", "actions": [wipe]}])
+
+    assert "Tidy up (DELETE /everything)" in planned

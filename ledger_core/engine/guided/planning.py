@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from ledger_core.engine.guided.calls import CasePlan, TextCheck, TextPlan, TextStep
 from ledger_core.errors import Refused
 from ledger_core.model.instances import placed_steps
-from ledger_core.model.plan import Case, Check, Plan, Step, Waiver
+from ledger_core.model.plan import Action, Case, Check, Plan, Step, Waiver
 from ledger_core.model.values import shown
 from ledger_core.rules.plan_faults import plan_faults
 from ledger_core.rules.wording import Clause, Stated, clauses_of, quoted_by, stated_in
@@ -128,7 +129,16 @@ def _step(written: TextStep, at: str, sources: Sequence[Sources], faults: list[s
             checks += [source.check(check.quote, check.text)] if source else []
         except Refused as refusal:
             faults.append(f"{at}.checks[{number}]: {refusal}")
-    return Step(written.text, actions=written.actions, checks=tuple(checks))
+    return Step(written.text + _spelled_out(written.actions), actions=written.actions, checks=tuple(checks))
+
+
+def _spelled_out(actions: Sequence[Action] | None) -> str:
+    """Bound cleanup runs with nobody asked, so the sentence that is reviewed says what it does."""
+    each = [
+        f"{it.method or it.do} {it.url or it.tool or (shown(to_builtins(it.on)) if it.on else '')}"
+        for it in actions or ()
+    ]
+    return f" ({'; '.join(map(str.strip, each))})" if each else ""
 
 
 def _left_out(plan: Plan, case: Case, sources: Sources) -> Iterator[str]:
