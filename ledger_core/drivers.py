@@ -81,6 +81,8 @@ class Intent:
     url: str | None = None
     # Inputs that turned out to be secret, such as text for a password field.
     secrets: tuple[str, ...] = ()
+    # The target and its anchors were found by whole matches, so a replay accepts no less.
+    whole: bool = False
     # The driver's own, passed back to `perform`.
     handle: object = None
 
@@ -103,6 +105,8 @@ class Reading:
     # `number` gives the text and `numbers` the texts: the engine reads the numbers from them.
     value: object
     url: str
+    # As `Intent.whole`.
+    whole: bool = False
 
 
 @frozen(kw_only=True)

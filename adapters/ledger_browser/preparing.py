@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Final
 
 import anyio
-from attrs import frozen
+from attrs import evolve, frozen
 from msgspec.structs import replace
 from playwright.async_api import Frame
 from playwright.async_api import Locator as Query
@@ -101,12 +101,11 @@ async def _on_element(view: View, action: Action, on: Locator) -> Intent:
     found, aim = await _wait_for_target(view, action, on)
     label = shortened(found.one().label, 80)
     note = f' (it reads "{label}")' if found.partial and label and action.do == "click" else ""
-    return _intent(view, replace(action, on=on), found.look.href, aim.password, aim, note)
+    intent = _intent(view, replace(action, on=on), found.look.href, aim.password)
+    return evolve(intent, description=intent.description + note, whole=found.whole, handle=aim)
 
 
-def _intent(
-    view: View, action: Action, url: str, password: bool, aim: Aim | None = None, note: str = ""
-) -> Intent:
+def _intent(view: View, action: Action, url: str, password: bool) -> Intent:
     typed = inputs(action) if action.do == "fill" else []
     if action.do == "press" and action.key and _TYPES_A_CHARACTER.fullmatch(action.key):
         typed = [action.key]
@@ -115,11 +114,10 @@ def _intent(
     where = url if origin_of(url) else view.tabs.active().url
     return Intent(
         action=action,
-        description=sentence(action, secret=bool(secrets)) + note,
+        description=sentence(action, secret=bool(secrets)),
         changes_state=action.do not in _HARMLESS,
         url=where if origin_of(where) else None,
         secrets=secrets,
-        handle=aim,
     )
 
 

@@ -46,7 +46,7 @@ async def read(view: View, wanted: Read) -> Reading:
             view.scope.learn(value)
     if sum(len(text.encode(errors="replace")) for text in _texts(value)) > view.scope.max_bytes:
         raise Invalid(f"The text is over {view.scope.max_bytes:,} bytes. Read a part of the page.")
-    return Reading(value, found.look.href)
+    return Reading(value, found.look.href, found.whole)
 
 
 async def durable(view: View, wanted: Read) -> Read:

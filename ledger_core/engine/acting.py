@@ -50,6 +50,7 @@ async def act(step: OpenStep, action: Action) -> None:
     intent, origins = prepared
     if reading.has_ref(action.on):
         action = replace(action, on=reading.as_template(intent.action.on))
+    step.run.bindings.matched(action.on, intent.whole)
     description = step.worded(action.description) if action.description else intent.description
     operation = await _intend(step, description, intent.action, intent.changes_state)
     performed = await _perform(step, session, intent, origins, operation, action)
@@ -192,6 +193,7 @@ async def _read(step: OpenStep, action: Action, ready: Action) -> None:
     operation = writer.append(ev.OperationStarted(step.instance, description, inputs, False))
     writer.append(ev.OperationEnded(step.instance, operation, "SUCCEEDED"))
     on = reading.as_template(read.on) if reading.has_ref(action.on) else action.on
+    step.run.bindings.matched(on, seen.whole)
     step.done.append(replace(action, on=on, as_=name))
     _keep(step, name, reading.record(step, name, read, seen, operation))
 

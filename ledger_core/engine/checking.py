@@ -94,6 +94,8 @@ async def judge_check(
     result = _write(step, typed, observation, comparison.other, reason)
     _conclude(step, _as_bound(check, typed, read), result)
     if isinstance(read, Read):
+        assert isinstance(check.read, Read)
+        step.run.bindings.matched(check.read, seen.whole)
         _note_caveats(step, check, read)
         await step.screenshot(read.on, check.id)
 

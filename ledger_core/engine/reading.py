@@ -27,6 +27,7 @@ class Seen:
     url: str
     # The text or texts that a number was read from.
     text: str | list[str] | None = None
+    whole: bool = False
 
 
 def has_ref(locator: Locator | None) -> bool:
@@ -89,9 +90,9 @@ async def read_once(step: OpenStep, read: Read) -> Seen:
     if read.on is not None and (read.get not in ("count", "visible", "texts", "numbers") or value):
         step.owner.matched.add(read.on)
     if read.get not in ("number", "numbers"):
-        return Seen(value, reading.url)
+        return Seen(value, reading.url, None, reading.whole)
     try:
-        return Seen(numbers_in(value), reading.url, value)
+        return Seen(numbers_in(value), reading.url, value, reading.whole)
     except BadInput as refusal:
         raise Unreadable(str(refusal)) from None
 

@@ -13,7 +13,7 @@ from ledger_core.engine.secrets import unprobed_passwords
 from ledger_core.engine.target import joined
 from ledger_core.model.instances import Instance, PlannedStep, case_id, steps_of
 from ledger_core.model.origins import origin_of
-from ledger_core.model.plan import Action, Case, Plan, Step
+from ledger_core.model.plan import Action, Case, Locator, Plan, Read, Step
 from ledger_core.model.values import encode, exact
 from ledger_core.store.disk import LocalDisk, publish
 
@@ -40,6 +40,8 @@ class Bindings:
         self.general: dict[str, Step] = {}
         # Steps as one instance ran them, or had checks added to them, by instance and step.
         self.particular: dict[str, dict[str, Step]] = {}
+        # For actions' targets and checks' reads: whether each was always found by whole matches.
+        self._whole: dict[Locator | Read | None, bool] = {}
 
     def steps(self, case: str) -> tuple[PlannedStep, ...]:
         if case not in self._steps:
@@ -68,8 +70,33 @@ class Bindings:
         checks += [added.get(check.id, check) for check in step.checks[own:]]
         return replace(step, actions=general.actions, checks=tuple(checks))
 
+    def matched(self, sought: Locator | Read | None, whole: bool) -> None:
+        self._whole[sought] = whole and self._whole.get(sought, True)
+
+    def exacting(self, step: Step) -> Step:
+        """What matched whole must do so again, or a vanished "Delete" would find "Delete all"."""
+        actions = step.actions and tuple(
+            replace(it, on=_exactly(it.on)) if self._whole.get(it.on) else it for it in step.actions
+        )
+        checks = tuple(
+            replace(it, read=replace(it.read, on=_exactly(it.read.on)))
+            if isinstance(it.read, Read) and self._whole.get(it.read)
+            else it
+            for it in step.checks
+        )
+        return replace(step, actions=actions, checks=checks)
+
     def keep(self, instance: str, step: Step) -> None:
         self.particular.setdefault(instance, {})[step.id or ""] = step
+
+
+def _exactly(on: Locator | None) -> Locator | None:
+    return on and replace(
+        on,
+        exact=bool(on.name or on.label or on.placeholder or on.text),
+        within=_exactly(on.within),
+        frame=_exactly(on.frame),
+    )
 
 
 def write_replay(run: "Run") -> None:
@@ -114,7 +141,7 @@ def _cases(run: "Run", base_url: str) -> Iterator[Case]:
         phases: dict[str, list[Step]] = {"setup": [], "business": [], "cleanup": []}
         for each, step in zip(run.bindings.steps(first.case_id), steps, strict=True):
             actions = step.actions and tuple(_relative(action, base_url) for action in step.actions)
-            phases[each.phase].append(replace(step, actions=actions))
+            phases[each.phase].append(run.bindings.exacting(replace(step, actions=actions)))
         whole = len(instances) == max(1, len(first.case.data))
         yield replace(
             first.case,

@@ -78,7 +78,7 @@ def test_the_traps_get_honest_verdicts_and_a_replay_reads_afresh(site, elsewhere
         tmp_path,
         site.url,
         *passing,
-        case("late", shows("Here", "p"), goto("/late")),
+        case("late", shows(True, {"text": "Here"}, "visible"), goto("/late")),
         case("banner", shows("Saved", "p"), goto("/save"), click("Save")),
         case("twins", shows("Shop", "h1"), goto("/twins")),
         case("redirect", shows("Away", "body"), goto("/out"), click("Out")),
@@ -100,13 +100,15 @@ def test_the_traps_get_honest_verdicts_and_a_replay_reads_afresh(site, elsewhere
     assert first["frame"].steps[0].checks[0].screenshot.redacted is False
 
     site.page("<b>43</b>", at="/inner")
-    site.page("<p>Nothing to delete</p>", at="/ask")
+    site.page("<button onclick=this.remove()>Delete all</button>", at="/ask")
     site.page("<a>Open</a><a>Open</a>", at="/tab")
     site.page("Hi", at="/hang")
+    site.page("Not here", at="/late")
     site.page("<h1>Shop</h1>", at="/twins")
     _, _, again = run(tmp_path, path, **quick)
 
-    changed = {"frame": "FAIL", "dialog": "ERROR", "tab": "ERROR", "hang": "PASS", "twins": "PASS"}
+    changed = {"frame": "FAIL", "dialog": "ERROR", "tab": "ERROR", "late": "FAIL"}
+    changed |= {"hang": "PASS", "twins": "PASS"}
     assert statuses(again) == passed | others | changed
     assert 'Nothing matches the element with text "Delete"' in again["dialog"].steps[0].reason
     assert '2 elements match the element with text "Open"' in again["tab"].steps[0].reason
