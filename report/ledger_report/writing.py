@@ -15,7 +15,7 @@ from ledger_core.model.plan import Language
 from ledger_core.model.result import Progress, Result
 from ledger_core.store.folder import RunFolder
 from ledger_report import actual_steps, junit, page
-from ledger_report.files import copy_run, write
+from ledger_report.files import copy_run, may_share_ledger, write
 from ledger_report.forking import meanwhile
 from ledger_report.manual import manual_case
 from ledger_report.view import Links
@@ -93,7 +93,9 @@ def render_html(
     """
     whole = _whole([run], language, complete=False)
     folder = RunFolder(run.path)
-    present = (suffix for suffix in (_REBUILT, "") if folder.has(f"manual-cases{suffix}.md"))
+    # In a run of DSH-Test-Plugin's, the plain names are its own exports, which may hold raw inputs.
+    suffixes = (_REBUILT, "") if may_share_ledger(whole.parts[0]) else (_REBUILT,)
+    present = (suffix for suffix in suffixes if folder.has(f"manual-cases{suffix}.md"))
     return page.document(whole, Links(link, {run.path: ""}, next(present, None)))
 
 

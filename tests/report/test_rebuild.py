@@ -7,7 +7,7 @@ import pytest
 
 import ledger_core
 from ledger_core.errors import BadInput, Damage
-from ledger_report import write_private_manual_cases, write_reports
+from ledger_report import render_html, write_private_manual_cases, write_reports
 from tests.report.runs import agent_run, damage, harness_run, interrupt, one_step, png, rebuilt
 from tests.support.command import ledger
 from tests.support.dsh_runs import shop_run
@@ -96,6 +96,16 @@ def test_of_a_dsh_run_only_the_media_is_copied_because_its_ledger_may_hold_secre
     assert {path.suffix for path in contents(tmp_path / "out" / "ledgers")} == {".png", ".mp4"}
     assert 'events.jsonl"' not in page
     assert "<p>Recorded by DSH-Test-Plugin, whose events carry no hashes" in page
+
+
+def test_a_served_dsh_run_links_our_exports_and_never_the_plugins_own(tmp_path):
+    shop_run(run := tmp_path / "run")
+    (run / "manual-cases.md").write_text("raw inputs")
+    assert b'href="manual-cases' not in b"".join(render_html(rebuilt(run)))
+
+    write_reports([rebuilt(run)])
+
+    assert b'href="manual-cases-rebuilt.md"' in b"".join(render_html(rebuilt(run)))
 
 
 def test_a_folder_of_runs_can_hold_its_own_report_and_be_rebuilt_again(tmp_path):
