@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Final, Literal
 
 import anyio
 from anyio.from_thread import start_blocking_portal
-from attrs import frozen
+from anyio.to_thread import run_sync
+from attrs import asdict, frozen
 
 from ledger_agent import launching
 from ledger_agent.endings import Kind, classify
-from ledger_agent.launching import Command, Launch
+from ledger_agent.launching import Command
 from ledger_agent.processes import Exit, NotStarted, run_process
 from ledger_agent.prompts import template
 from ledger_agent.targets import Content, Target
-from ledger_core.errors import BadInput, LedgerError
+from ledger_core.errors import BadInput
 
 if TYPE_CHECKING:
     from ledger_core import Step
@@ -87,19 +88,17 @@ async def produce_async(
     if prompt is None and launching.placeholders_in(words) & {"prompt", "prompt_file"}:
         raise BadInput("The command has a place for a prompt. Give one, as prompt=.")
     owed = Target.of(Path(target), Path(workspace), Path(folder))
+    text = None if prompt is None else template("artifact").format(task=prompt, target=owed.path)
     variables = launching.inherited() | dict(env or {})
-    attempts: list[Attempt] = []
-    for number in range(1, retries + 2):
-        with TemporaryDirectory(prefix="ledger-") as private:
-            values = {"target": str(owed.path)}
-            if prompt is not None:
-                text = template("artifact").format(task=prompt, target=owed.path)
-                values |= launching.prompt_values(text, Path(private))
-            launch = launching.launch(words, values, owed.folder, variables)
-            inputs = {"command": words, "target": owed.name, "prompt": prompt}
-            attempts.append(await _attempt(step, number, launch, owed, timeout, inputs, retries))
-        if not _earns_retry(attempts[-1].ending, attempts[-1].file):
-            break
+    job = _Job(step, words, owed, text, variables, timeout, retries)
+    try:
+        attempts = [await job.attempt(1)]
+        while job.is_retried(len(attempts), attempts[-1]):
+            attempts.append(await job.attempt(len(attempts) + 1))
+    except BaseException:
+        # The caller may catch this and go on, and the step must not pass without its file.
+        step.halt("ERROR", f"The attempts to write {owed.name} were cut short.")
+        raise
     return Production(owed.path, tuple(attempts))
 
 
@@ -126,55 +125,67 @@ def produce(
         return portal.call(work)
 
 
-class _TimedOut(LedgerError):
-    pass
+@frozen(repr=False)
+class _Job:
+    step: "Step"
+    words: list[str]
+    owed: Target
+    prompt: str | None
+    env: Mapping[str, str]
+    timeout: float
+    retries: int
 
+    def is_retried(self, number: int, attempt: Attempt) -> bool:
+        """What a failed attempt did write is kept, so nothing may run over it."""
+        earned = attempt.ending == "transient" and attempt.file != "written"
+        return earned and number <= self.retries
 
-async def _attempt(
-    step: "Step",
-    number: int,
-    launch: Launch,
-    owed: Target,
-    timeout: float,
-    inputs: Mapping[str, object],
-    retries: int,
-) -> Attempt:
-    before = await anyio.to_thread.run_sync(owed.content)
-    description = f"Run {Path(launch.argv[0]).name} to write {owed.name}, attempt {number}"
-    try:
-        async with step.operation(description, changes_state=True, **inputs):
-            deadline = anyio.current_time() + timeout
-            exit = await run_process(launch, lambda: anyio.current_time() >= deadline)
-            if exit.code is None:
-                raise _TimedOut(f"It was ended after {timeout:g} s.")
-    except NotStarted as error:
-        exit = Exit(127, str(error))
-    except _TimedOut:
-        pass
-    after = await anyio.to_thread.run_sync(owed.content)
-    ending, file = await anyio.to_thread.run_sync(classify, exit), _state(before, after)
-    log = await anyio.to_thread.run_sync(
-        lambda: step.attach(f"attempt-{number}.log", exit.log(step._writer.redactor.text))
-    )
-    facts = {"ending": ending.kind, "cause": ending.cause, "exit_code": exit.code, "file": file}
-    if after is not None:
-        facts |= {"sha256": after.sha256, "bytes": after.bytes}
-    seen = step.observe(f"attempt {number} at {owed.name}", facts)
-    # An attempt that another follows only warns. The last one decides.
-    decides = number > retries or not _earns_retry(ending.kind, file)
-    step.check(f"Attempt {number} ends cleanly", seen.at("ending"), "eq", "clean", required=decides)
-    if decides:
-        step.check(f"Attempt {number} writes {owed.name}", seen.at("file"), "eq", "written")
-    sha256 = after.sha256 if after and file == "written" else None
-    return Attempt(
-        ending=ending.kind, cause=ending.cause, exit_code=exit.code, file=file, sha256=sha256,
-        log=log,
-    )  # fmt: skip
+    async def attempt(self, number: int) -> Attempt:
+        before = await run_sync(self.owed.content)
+        exit = await self._run(number)
+        return await run_sync(self._judge, number, exit, before)
 
+    async def _run(self, number: int) -> Exit:
+        description = f"Run {Path(self.words[0]).name} to write {self.owed.name}, attempt {number}"
+        operation = self.step.operation(description, command=self.words, prompt=self.prompt)
+        with TemporaryDirectory(prefix="ledger-") as private:
+            values = {"target": str(self.owed.path)}
+            if self.prompt is not None:
+                values |= launching.prompt_values(self.prompt, Path(private))
+            launch = launching.launch(self.words, values, self.owed.folder, self.env)
+            try:
+                async with operation:
+                    deadline = anyio.current_time() + self.timeout
+                    exit = await run_process(launch, lambda: anyio.current_time() >= deadline)
+                    if exit.code is None:
+                        raise TimeoutError(f"It was ended after {self.timeout:g} s.")
+            except NotStarted as error:
+                return error.exit
+            except TimeoutError:
+                pass
+        return exit
 
-def _earns_retry(ending: Kind, file: FileState) -> bool:
-    """What a failed attempt did write is kept, so nothing may run over it."""
-    return ending == "transient" and file != "written"
+    def _judge(self, number: int, exit: Exit, before: Content | None) -> Attempt:
+        step, name = self.step, self.owed.name
+        after, ending = self.owed.content(), classify(exit)
+        file = _state(before, after)
+        attempt = Attempt(
+            ending=ending.kind,
+            cause=ending.cause,
+            exit_code=exit.code,
+            file=file,
+            sha256=after.sha256 if after and file == "written" else None,
+            log=step.attach(f"attempt-{number}.log", exit.log(step.mask)),
+        )
+        facts = {"ending": ending.kind, "cause": ending.cause, "exit_code": exit.code, "file": file}
+        seen = step.observe(f"attempt {number} at {name}", facts | (asdict(after) if after else {}))
+        # An attempt that another follows only warns. The last one decides.
+        is_last = not self.is_retried(number, attempt)
+        label = f"Attempt {number}"
+        step.check(f"{label} ends cleanly", seen.at("ending"), "eq", "clean", required=is_last)
+        if is_last:
+            step.check(f"{label} writes {name}", seen.at("file"), "eq", "written")
+        return attempt
 
 
 def _state(before: Content | None, after: Content | None) -> FileState:

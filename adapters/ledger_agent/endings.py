@@ -21,14 +21,16 @@ _FAULTS: Final = {
         r"(?i)stream (?:was )?(?:disconnected|terminated|closed before|ended (?:before|without))"
         r"|error(?:_?message)?\W{1,4}terminated\b|terminated by (?:the )?provider"
         r"|provider (?:terminat|disconnect)|premature close|incomplete chunked read"
+        r"|^dsh: (?:STREAM_CLOSED|EMPTY_RESPONSE):"
     ),
     "its connection failed": re.compile(
         r"(?i)connection ?(?:error|reset|refused|lost|failed|closed (?:mid|unexpected|before))"
         r"|\bE(?:CONN(?:RESET|REFUSED|ABORTED)|TIMEDOUT|AI_AGAIN)\b|socket hang up"
-        r"|error\W{1,4}fetch failed|unable to connect to (?:the )?api"
+        r"|error\W{1,4}fetch failed|unable to connect to (?:the )?api|^dsh: (?:TRANSPORT|TIMEOUT):"
     ),
     "the provider was unavailable": re.compile(
         r"(?i)overloaded_error|rate_limit_error|api error\W{1,4}(?:429|5\d\d)\b"
+        r"|^dsh: (?:RATE_LIMIT|SERVER):"
     ),
 }
 _TRYING_AGAIN: Final = re.compile(r"(?i)\b(?:retrying|reconnecting|will retry)\b")

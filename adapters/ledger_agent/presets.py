@@ -12,7 +12,7 @@ SERVER: Final = "ledger"
 _CALL_SECONDS: Final = 120
 _CODEX_FEATURES: Final = (
     "shell_tool", "unified_exec", "view_image", "apps", "plugins", "multi_agent", "browser_use",
-    "computer_use", "image_generation",
+    "computer_use", "image_generation", "goals", "unbounded_connection_retries",
 )  # fmt: skip
 _DSH_ROWS: Final = (
     # These send the conversation and the list of plugins to the vendor.
@@ -55,7 +55,7 @@ def _codex(relay: Sequence[str]) -> Preset:
     }
     settings = {f"mcp_servers.{SERVER}.{key}": value for key, value in server.items()}
     settings |= {f"features.{name}": False for name in _CODEX_FEATURES}
-    settings["web_search"] = "disabled"
+    settings |= {"web_search": "disabled", "approval_policy": "never"}
     flags = ["exec", "--skip-git-repo-check", "--ephemeral", "--sandbox", "read-only"]
     for key, value in settings.items():
         # These values are written alike in JSON and TOML.

@@ -24,10 +24,6 @@ _TAIL_BYTES: Final = 5 * LOG_CHARACTERS
 _SHORTEST_CREDENTIAL: Final = 8
 
 
-class NotStarted(LedgerError):
-    """The operating system would not run the command."""
-
-
 @frozen
 class Exit:
     # Negative: the signal that ended it. None: we ended it.
@@ -42,6 +38,15 @@ class Exit:
         if self.is_whole and len(text) <= LOG_CHARACTERS:
             return text
         return "[Earlier output is left out.]\n" + text[len(text) // 10 :][-LOG_CHARACTERS:]
+
+
+class NotStarted(LedgerError):
+    """The operating system would not run the command."""
+
+    @property
+    def exit(self) -> Exit:
+        """As a shell would have it."""
+        return Exit(127, str(self))
 
 
 async def run_process(launch: Launch, should_end: Callable[[], bool]) -> Exit:

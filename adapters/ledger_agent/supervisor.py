@@ -47,7 +47,7 @@ class Supervisor:
                 # Steps that are bound already need no host.
                 if not await self._needs_host() or not await self._attempt(number):
                     break
-        except LedgerError as error:
+        except (LedgerError, OSError) as error:
             self.give_up(str(error))
         finally:
             self._guided.abandon()
@@ -90,11 +90,11 @@ class Supervisor:
         self._plan_by = anyio.current_time() + self._run.budgets.planning
         prompt = template(f"unattended.{self._guided.language}")
         async with open_doorway(self._serve) as doorway:
+            launch = self._host.launch(prompt, doorway.relay, doorway.folder)
             try:
-                launch = self._host.launch(prompt, doorway.relay, doorway.folder)
                 exit = await run_process(launch, self._has_had_its_time)
-            except (NotStarted, OSError) as error:
-                exit = Exit(127, str(error))
+            except NotStarted as error:
+                exit = error.exit
         return exit, doorway.was_entered
 
     def _has_had_its_time(self) -> bool:

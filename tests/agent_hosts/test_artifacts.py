@@ -6,6 +6,7 @@ import sys
 import time
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import anyio
 import pytest
@@ -14,6 +15,7 @@ import ledger_core as ledger
 from ledger_agent import produce, produce_async
 from ledger_agent.endings import classify
 from ledger_agent.processes import LOG_CHARACTERS, Exit
+from ledger_agent.targets import Target
 
 DROP = "echo 'Error: stream disconnected before completion'"
 
@@ -210,6 +212,17 @@ def test_cancelling_ends_the_process_and_leaves_the_attempt_unknown(tmp_path, ba
     assert not result.passed and not is_alive(pid.read_text())
 
 
+def test_a_harness_that_swallows_an_error_still_cannot_pass(tmp_path, monkeypatch):
+    monkeypatch.setattr(Target, "content", Mock(side_effect=[None, PermissionError]))
+
+    with ledger.record(tmp_path) as run, run.case("c") as case, case.step("s") as step:
+        with pytest.raises(PermissionError):
+            produce(step, "true", "out.md", workspace=tmp_path)
+        step.check("Something else holds", 1, "eq", 1)
+
+    assert run.status == "ERROR"
+
+
 def test_ctrl_c_in_a_plain_harness_ends_the_process_and_seals(tmp_path):
     script = """if True:
         import ledger_agent, ledger_core
@@ -241,6 +254,7 @@ def test_ctrl_c_in_a_plain_harness_ends_the_process_and_seals(tmp_path):
         (0, "Retrying failed: max retries exceeded\nBye.", "transient"),
         (1, 'API Error: 529 {"type":"overloaded_error"}', "transient"),
         (1, '{"error": "busy", "retryable": true}', "transient"),
+        (1, "dsh: TRANSPORT: DeepSeek Messages transport failed", "transient"),
         (75, "", "transient"),
         (1, "API Error: 401 invalid key", "failed"),
         (-9, "", "failed"),

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Final
@@ -44,7 +44,8 @@ class Connection:
     def is_open(self) -> bool:
         return not self._task.done() and not self._scope.cancel_called
 
-    async def established(self) -> None:
+    async def established(self, hide: Callable[[str], str]) -> None:
+        """Raises `Blocked`, in whose message `hide` has hidden the credentials."""
         with anyio.move_on_after(_START_SECONDS):
             await self._ready.wait()
         if not self._ready.is_set():
@@ -54,7 +55,7 @@ class Connection:
         else:
             return
         raise Blocked(
-            f"The MCP server {self._name} cannot be used. {cause}{self._complaint()} "
+            f"The MCP server {self._name} cannot be used. {hide(cause)}{self._complaint(hide)} "
             f"Check mcp_servers.{self._name} in ledger.toml."
         )
 
@@ -114,12 +115,12 @@ class Connection:
                 return
         raise ValueError(f"its list of tools is longer than {_MOST_PAGES} pages")
 
-    def _complaint(self) -> str:
+    def _complaint(self, hide: Callable[[str], str]) -> str:
         """The last whole lines that the server wrote on standard error."""
         if not self._stderr.exists():
             return ""
         with self._stderr.open("rb") as file:
             start = file.seek(max(0, self._stderr.stat().st_size - _COMPLAINT_BYTES))
-            lines = file.read().decode(errors="replace").splitlines()[bool(start) :]
+            lines = hide(file.read().decode(errors="replace")).splitlines()[bool(start) :]
         last = "\n".join(lines[-_COMPLAINT_LINES:]).strip()
         return f" It said: {last}\n" if last else ""

@@ -52,10 +52,7 @@ class McpDriver:
         """The tools that may be called, for an agent. Raises `Blocked` if it cannot connect."""
         if self._description is None:
             credentials: list[str] = []
-            try:
-                connection, catalogue = await self._connect(credentials.append, MAX_BODY_BYTES)
-            except Blocked as error:
-                raise Blocked(_without(credentials, str(error))) from None
+            connection, catalogue = await self._connect(credentials.append, MAX_BODY_BYTES)
             await self._close(connection)
             self._description = _without(credentials, catalogue.described())
         return self._description
@@ -78,12 +75,13 @@ class McpDriver:
         except Blocked:
             folder.cleanup()
             raise
-        for credential in self._server.credentials(server, self._environ):
+        credentials = self._server.credentials(server, self._environ)
+        for credential in credentials:
             learn(credential)
         connection = Connection(self.name, server, Path(folder.name), most_bytes)
         self._open[connection] = folder
         try:
-            await connection.established()
+            await connection.established(partial(_without, credentials))
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await self._close(connection)
@@ -97,7 +95,7 @@ class McpDriver:
 
 
 def _without(credentials: list[str], text: str) -> str:
-    """No session is open yet, so the run has not been told of these."""
+    """For text that the run cannot mask: it has no session yet, or the text is to be cut."""
     for credential in credentials:
         text = text.replace(credential, "…")
     return text
