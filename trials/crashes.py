@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,8 +10,10 @@ from random import Random
 from typing import Final
 
 from trials.harness import Row, Trial, tally
+from trials.parts import workload
 from trials.parts.fake_disk import FakeDisk, Fault, Kind, PowerLost
-from trials.parts.workload import DURABLE, examine, perform
+from trials.parts.plan_workload import perform_plan
+from trials.parts.workload import DURABLE, Tell, examine
 
 _FAULTS: Final[list[tuple[Kind, bool]]] = [
     ("power loss", False),
@@ -25,28 +27,37 @@ _FAULTS: Final[list[tuple[Kind, bool]]] = [
 # Each workload gets this many schedules in a row: every fault at every call, in a scattered order.
 SCHEDULES_PER_WORKLOAD: Final = 1400
 _STRIDE: Final = 389
-_ROOT: Final = Path("/project/runs")
+_ROOT: Final = Path("project/runs")
+
+Workload = Callable[..., object]
+
+
+def _play(perform: Workload, number: int, disk: FakeDisk, top: Path, tell: Tell = len) -> None:
+    with suppress(PowerLost):
+        perform(top / _ROOT, number, tell, disk=disk)
+    # What went to the real disk, such as a quarantine, must not bear on the next schedule.
+    shutil.rmtree(top, ignore_errors=True)
 
 
 @cache
-def calls_of(workload: int) -> int:
-    perform(_ROOT, workload, disk=(disk := FakeDisk(Random(0))))
+def calls_of(perform: Workload, number: int, top: Path) -> int:
+    _play(perform, number, disk := FakeDisk(top, Random(0)), top)
     assert disk.calls < SCHEDULES_PER_WORKLOAD // len(_FAULTS), "some calls would get no fault"
     return disk.calls
 
 
-def schedule(seed: int) -> tuple[int, Fault]:
-    workload, place = divmod(seed, SCHEDULES_PER_WORKLOAD)
+def schedule(perform: Workload, seed: int, top: Path) -> tuple[int, Fault]:
+    number, place = divmod(seed, SCHEDULES_PER_WORKLOAD)
     call, which = divmod(place * _STRIDE % SCHEDULES_PER_WORKLOAD, len(_FAULTS))
     kind, for_good = _FAULTS[which]
     # One past the last call, the fault comes after the seal.
-    return workload, Fault(kind, call % (calls_of(workload) + 1), for_good)
+    return number, Fault(kind, call % (calls_of(perform, number, top) + 1), for_good)
 
 
-def simulate(seed: int, scratch: Path) -> tuple[str, list[str]]:
+def simulate(perform: Workload, seed: int, scratch: Path) -> tuple[str, list[str]]:
     """Run one schedule, and read the disk as it stands and again after a power loss."""
-    workload, fault = schedule(seed)
-    disk = FakeDisk(Random(seed), fault)
+    number, fault = schedule(perform, seed, top := scratch / "top")
+    disk = FakeDisk(top, Random(seed), fault)
     told: list[str] = []
     faults = []
 
@@ -55,28 +66,40 @@ def simulate(seed: int, scratch: Path) -> tuple[str, list[str]]:
         if fact.startswith("acting") and disk.has_failed:
             faults.append(f"an action after a failed write: {fact}")
 
-    with suppress(PowerLost):
-        perform(_ROOT, workload, tell, disk=disk)
+    _play(perform, number, disk, top, tell)
     if fault.kind == "short write" and not told[-1].startswith("sealed"):
         faults.append("a short write stopped the run")
     synced = max((n for n, fact in enumerate(told, 1) if fact.startswith(DURABLE)), default=0)
     for lossy, owed in ((False, told), (True, told[:synced])):
         disk.copy_to(image := scratch / "image", after_power_loss=lossy)
-        integrity, broken = examine(image / _ROOT.relative_to("/"), owed)
+        integrity, broken = examine(image / _ROOT, owed)
         faults += [f"{'after a restart, ' * lossy}{promise}" for promise in broken]
         shutil.rmtree(image)
     return integrity, [f"seed {seed} ({fault}): {it}" for it in faults[:1]]
 
 
-def run(trial: Trial) -> Iterator[Row]:
+def _row(trial: Trial, route: str, perform: Workload, full: int) -> Row:
     ends, misses = Counter[str](), []
-    for seed in trial.seeds(10_000):
-        integrity, broken = simulate(seed, trial.scratch)
+    for seed in trial.seeds(full):
+        integrity, broken = simulate(perform, seed, trial.scratch)
         ends[integrity] += 1
-        misses += broken
-    yield Row(
-        "Simulated power loss, ENOSPC, EIO and short writes at every I/O call",
+        misses += [f"{route}, {miss}" for miss in broken]
+    return Row(
+        f"Simulated power loss, ENOSPC, EIO and short writes at every I/O call of {route}",
         "no synced fact lost, no action without its intent, never damaged, never a false PASS",
         f"{len(misses):,} of {ends.total():,} schedules break one ({tally(ends)})",
         misses,
     )
+
+
+def of_the_library(trial: Trial) -> Iterator[Row]:
+    yield _row(trial, "the library", workload.perform, 10_000)
+
+
+def of_the_engine(trial: Trial) -> Iterator[Row]:
+    yield _row(trial, "the engine", perform_plan, 3 * SCHEDULES_PER_WORKLOAD)
+
+
+def run(trial: Trial) -> Iterator[Row]:
+    yield from of_the_library(trial)
+    yield from of_the_engine(trial)

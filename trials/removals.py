@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, Final, NamedTuple
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 from ledger_core.store.disk import FileSystem
 from trials import byte_changes, canary, crashes, flipped_verdicts
@@ -46,28 +46,35 @@ REMOVALS: Final = (
         "the sync before an action",
         "ledger_core.recorder.Operation._wait_on_entry",
         _nothing,
-        crashes.run,
+        crashes.of_the_library,
+        "an action without its intent",
+    ),
+    Removal(
+        "the engine's syncs",
+        "ledger_core.engine.run.Run.sync",
+        AsyncMock(),
+        crashes.of_the_engine,
         "an action without its intent",
     ),
     Removal(
         "the sync at a step's end",
         "ledger_core.recorder.Step._wait_on_exit",
         lambda step: setattr(step, "status", step._status),
-        crashes.run,
+        crashes.of_the_library,
         "lost: ",
     ),
     Removal(
         "the sync of a new file",
         "ledger_core.store.journal.publish",
         _publish(sync_file=False, sync_directory=True),
-        crashes.run,
+        crashes.of_the_library,
         "damaged",
     ),
     Removal(
         "the sync of its directory",
         "ledger_core.store.journal.publish",
         _publish(sync_file=True, sync_directory=False),
-        crashes.run,
+        crashes.of_the_library,
         "damaged",
     ),
     Removal(
@@ -95,7 +102,7 @@ REMOVALS: Final = (
         "the guard that stops the writer after a failure",
         "ledger_core.store.journal.Journal.require_sound",
         _nothing,
-        crashes.run,
+        crashes.of_the_library,
         "an action after a failed write",
     ),
     Removal(

@@ -17,7 +17,7 @@ from trials.parts.workload import examine, perform
     ("trial", "scale"),
     [
         (byte_changes, 0.004),
-        (crashes, 0.015),
+        (crashes, 0.01),
         (flipped_verdicts, 0.01),
         (kills, 0.008),
         (canary, 0.02),
@@ -46,10 +46,12 @@ def test_taking_out_a_safeguard_fails_a_trial(tmp_path, removal):
     assert removals.noticed(removal, tmp_path)
 
 
-def test_the_schedules_put_every_fault_at_every_call():
-    faults = {crashes.schedule(seed)[1] for seed in range(crashes.SCHEDULES_PER_WORKLOAD)}
+def test_the_schedules_put_every_fault_at_every_call(tmp_path):
+    seeds = range(crashes.SCHEDULES_PER_WORKLOAD)
 
-    assert len(faults) == 7 * (crashes.calls_of(0) + 1)
+    faults = {crashes.schedule(perform, seed, tmp_path)[1] for seed in seeds}
+
+    assert len(faults) == 7 * (crashes.calls_of(perform, 0, tmp_path) + 1)
 
 
 def test_the_workload_has_evidence_spilled_events_and_a_checkpoint_mid_run(tmp_path):
@@ -62,7 +64,9 @@ def test_the_workload_has_evidence_spilled_events_and_a_checkpoint_mid_run(tmp_p
 def test_a_schedule_gives_the_same_failure_when_its_seed_is_replayed(tmp_path, monkeypatch):
     monkeypatch.setattr("ledger_core.store.writer.Writer.sync", lambda writer: None)
 
-    first, second = ([crashes.simulate(seed, tmp_path) for seed in range(12)] for _ in range(2))
+    first, second = (
+        [crashes.simulate(perform, seed, tmp_path) for seed in range(12)] for _ in range(2)
+    )
 
     assert first == second
     assert any(misses for _, misses in first)
@@ -71,9 +75,9 @@ def test_a_schedule_gives_the_same_failure_when_its_seed_is_replayed(tmp_path, m
 def test_a_power_loss_spares_what_was_synced_and_nothing_else(tmp_path):
     found = set()
     for seed in range(60):
-        disk = FakeDisk(Random(seed))
+        disk = FakeDisk(tmp_path, Random(seed))
         root = tmp_path / str(seed)
-        file = disk.create(root.parents[-1] / "log")
+        file = disk.create(tmp_path / "log")
         file.write(b"kept")
         file.sync()
         file.write(b"x" * 64)

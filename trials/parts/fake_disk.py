@@ -16,7 +16,7 @@ Kind = Literal["power loss", "ENOSPC", "EIO", "short write"]
 _SECTOR_SIZES: Final = (16, 512, 4096)
 
 
-class PowerLost(BaseException):
+class PowerLost(Exception):
     """The program no longer runs, so nothing that it tries has any effect."""
 
 
@@ -92,10 +92,10 @@ class _Handle:
 
 
 class FakeDisk:
-    """A `FileSystem` on which only `/` exists at first."""
+    """A `FileSystem` on which only the folder `top` exists at first."""
 
-    def __init__(self, random: Random, fault: Fault | None = None) -> None:
-        self.random, self._fault = random, fault
+    def __init__(self, top: Path, random: Random, fault: Fault | None = None) -> None:
+        self._top, self.random, self._fault = top, random, fault
         self._root = _Folder()
         self.calls = 0
         # Whether the writer has been told of an error, after which it may start no action.
@@ -123,7 +123,9 @@ class FakeDisk:
 
     def exists(self, path: Path) -> bool:
         parent = path.parent
-        return path == parent or (self.exists(parent) and path.name in self._folder(parent).entries)
+        return path == self._top or (
+            self.exists(parent) and path.name in self._folder(parent).entries
+        )
 
     def make_directory(self, path: Path) -> None:
         self.io()
@@ -154,7 +156,7 @@ class FakeDisk:
         folder.durable, folder.unsynced = folder.entries, []
 
     def _folder(self, path: Path) -> _Folder:
-        node = self._root if path == path.parent else self._folder(path.parent).entries[path.name]
+        node = self._root if path == self._top else self._folder(path.parent).entries[path.name]
         assert isinstance(node, _Folder)
         return node
 

@@ -16,7 +16,7 @@ from ledger_core.store.disk import FileSystem
 
 # Once one of these is told, it and every fact before it must survive a power loss.
 DURABLE: Final = ("started", "acting", "step", "case", "sealed")
-_SPILLS_AT: Final = 1500
+SPILLS_AT: Final = 1500
 
 Tell = Callable[[str], object]
 
@@ -25,7 +25,7 @@ Tell = Callable[[str], object]
 def small_thresholds() -> Iterator[None]:
     """Spill events and take checkpoints after kilobytes, not megabytes."""
     with (
-        patch("ledger_core.store.writer._LARGEST_INLINE", _SPILLS_AT),
+        patch("ledger_core.store.writer._LARGEST_INLINE", SPILLS_AT),
         patch("ledger_core.store.checkpointing.LEAST_GROWTH", 0),
     ):
         yield
@@ -79,7 +79,7 @@ def _step(
         tell(f"attached {text} {sha256(content).hexdigest()}")
 
     def judge() -> None:
-        padding = "杯" * random.randrange(*(_SPILLS_AT // 3, _SPILLS_AT) if large else (50,))
+        padding = "杯" * random.randrange(*(SPILLS_AT // 3, SPILLS_AT) if large else (50,))
         seen = step.observe(text, {"total": total, "padding": padding})
         tell(f"observed {text} {total}")
         result = step.check(text, seen.at("total"), "eq", total + fails)
