@@ -113,8 +113,6 @@ def test_the_command_prints_a_table_and_exits_1_on_a_miss():
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
 
     assert done.returncode == 1
-    assert [line.split("|")[-2].strip() for line in done.stdout.splitlines()[2:]] == [
-        "**no**",
-        "yes",
-    ]
+    met = [line.split("|")[-2].strip() for line in done.stdout.splitlines()[2:]]
+    assert met == ["**no**", "yes", "yes"]
     assert "flipped_verdicts: seed 0: verified" in done.stderr
