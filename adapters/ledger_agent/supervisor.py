@@ -79,11 +79,14 @@ class Supervisor:
             self._say(f"{self._host.name}: {line[:_LINE_CHARACTERS]}")
         cause = self._cause(ending, connected)
         if ending.kind == "transient" and number < ATTEMPTS:
-            if await self._nothing_has_changed():
+            if (obstacle := await self._obstacle_to_retry()) is None:
                 self._say(f"{cause} Trying once more, with a fresh process.")
                 return True
-            cause += " It is not tried again, because the target may have been changed."
-        self.give_up(cause + (" That was its last attempt." if number > 1 else ""))
+            cause += f" It is not tried again, because {obstacle}."
+        cause += " That was its last attempt." if number > 1 else ""
+        # Said here as well, because a damaged ledger could not tell it.
+        self._say(cause)
+        self.give_up(cause)
         return False
 
     async def _run_host(self) -> tuple[Exit, bool]:
@@ -119,15 +122,18 @@ class Supervisor:
             "with steps still to do." if self._guided.digest else "with no plan."
         )
 
-    async def _nothing_has_changed(self) -> bool:
+    async def _obstacle_to_retry(self) -> str | None:
         writer = self._run.writer
         result = await rebuild(writer.directory, head=writer.head, detail=True)
-        return result.detail is not None and not any(
+        if result.detail is None:
+            return "the ledger was changed on disk"
+        has_acted = any(
             operation.changes_state and operation.outcome != "NOT_DISPATCHED"
             for instance in result.detail.instances
             for step in instance.steps
             for operation in step.operations
         )
+        return "the target may have been changed" if has_acted else None
 
     async def _note(self, kind: str, facts: dict[str, object]) -> None:
         self._run.writer.append(ev.Noted(None, kind, exact(facts)))

@@ -159,6 +159,16 @@ def test_a_host_that_swaps_in_a_consistent_passing_ledger_is_exposed(run, tmp_pa
     assert done.result["findings"][0]["code"] == "head_mismatch"
 
 
+def test_a_host_that_edits_the_live_ledger_gets_no_retry_and_no_verdict(run):
+    edit = "for it in runs/*/events.jsonl; do echo {} 1<> $it; done; echo Connection error."
+
+    done = run(agent=shlex.join(["sh", "-c", edit]))
+
+    assert (done.returncode, done.result["integrity"]) == (4, "damaged")
+    assert "Trying once more" not in done.stderr
+    assert "changed on disk" in done.stderr
+
+
 def test_a_host_cannot_leave_a_replay_of_its_own(run):
     done = run([START, plan(), fetch(), "for it in runs/*/replay.json; do echo {} > $it; done"])
 

@@ -320,10 +320,11 @@ def test_playwright_mcp_drives_the_shop_and_gives_no_script_execution(tmp_path):
     (tmp_path / "config.json").write_text(
         json.dumps({"browser": {"launchOptions": {"args": quiet}}})
     )
-    args = [f"{package}/cli.js", "--headless", "--isolated", "--no-sandbox", "--config=config.json"]
-    args += [f"--executable-path={find_chromium()}", "--output-dir=${LEDGER_SESSION_DIR}"]
+    args = [f"{package}/cli.js", "--headless", "--isolated", "--no-sandbox"]
+    args += [f"--executable-path={find_chromium()}", f"--config={tmp_path}/config.json"]
     (tmp_path / "ledger.toml").write_text(
-        f'budgets.action = 60\n[mcp_servers.crm]\ncommand = "node"\nargs = {json.dumps(args)}'
+        f'budgets.action = 60\n[mcp_servers.crm]\ncommand = "node"\nargs = {json.dumps(args)}\n'
+        'cwd = "${LEDGER_SESSION_DIR}"'
     )
     with serve() as url:
         actions = [
