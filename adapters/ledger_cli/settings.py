@@ -126,8 +126,8 @@ def _number(value: object, kind: type[int | float]) -> int | float:
 
 def _path(value: object, _: object) -> Path:
     text = str(value) if isinstance(value, Path) else _text(value, str)
-    if "\0" in text:
-        raise BadInput("a path cannot hold a NUL")
+    if not text or "\0" in text:
+        raise BadInput("write a path that is not empty and holds no NUL")
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
 
 

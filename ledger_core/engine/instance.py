@@ -105,7 +105,9 @@ async def _run_step(step: OpenStep, guide: Guide | None) -> bool:
     if planned.phase == "business" and not step.done and step.results:
         step.remark("no_action", "This step checks without acting.")
     status = run.writer.end_step(step.instance, halt, reason)
-    await run.sync()
+    # Nothing is dispatched or reported between a plan's last step and its instance's own sync.
+    if guide is not None or planned is not run.bindings.steps(step.owner.instance.case_id)[-1]:
+        await run.sync()
     if guide is not None:
         guide.step_ended(step, status, reason)
     # A check that was declared undecidable holds nothing up. One that found no value does.

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any, Final
 from urllib.parse import urlsplit
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from ledger_core.engine.secrets import around_placeholders, without_long_secrets
+from ledger_core.engine.secrets import AS_JSON, around_placeholders, without_long_secrets
 from ledger_core.model.markers import MARKER
 from ledger_core.model.placeholders import SECRET, as_text, names_in, secret_named_by
 from ledger_core.model.plan import Case, Plan
-from ledger_core.model.values import exact
+from ledger_core.model.values import Value, exact
 from ledger_core.store.redaction import Redactor
 
 # Fields that hold no user's data, or whose type could not hold a secret's name.
@@ -28,9 +29,7 @@ def with_names(value: Any) -> Any:
 
 def by_name(plan: Plan, redactor: Redactor) -> Plan:
     cases = tuple(_with_secret_cells(case, redactor) for case in plan.cases)
-    masked = _in_fields(
-        replace(plan, cases=cases), lambda value: redactor.mask(exact(value), template=True)
-    )
+    masked = _in_fields(replace(plan, cases=cases), lambda value: _masked(exact(value), redactor))
     hidden = redactor.revealed()
 
     def named(marker: re.Match[str]) -> str:
@@ -56,6 +55,23 @@ def url_by_name(url: str, redactor: Redactor) -> str | None:
     before, _, after = re.split(rf"(?<=[/@])({re.escape(host)})(?![^/?#])", url, maxsplit=1)
     masked = redactor.text(f"{before}${{host}}{after}", template=True)
     return str(with_names(masked)).replace("${host}", host)
+
+
+def _masked(value: Value, redactor: Redactor) -> Value:
+    return _with_typed_names(value, redactor.mask(value, template=True))
+
+
+def _with_typed_names(real: Value, masked: Value) -> Value:
+    """A marker is text, and the number that it hides must be replayed as a number."""
+    if type(real) in (int, Decimal) and type(masked) is str:
+        return MARKER.sub(lambda marker: _placeholder(marker, AS_JSON), masked)
+    if type(real) is type(masked) is list:
+        return list(map(_with_typed_names, real, masked))
+    if type(real) is type(masked) is dict:
+        return dict(
+            zip(masked, map(_with_typed_names, real.values(), masked.values()), strict=False)
+        )
+    return masked
 
 
 def _in_fields(part: Any, change: Callable[[Any], Any]) -> Any:
@@ -89,8 +105,8 @@ def _secret_name(marker: re.Match[str]) -> str:
     return prefix + marker[1] + (marker[2] or "").replace(":", "_")
 
 
-def _placeholder(marker: re.Match[str]) -> str:
-    return f"${{{SECRET}{_secret_name(marker)}}}"
+def _placeholder(marker: re.Match[str], suffix: str = "") -> str:
+    return f"${{{SECRET}{_secret_name(marker)}{suffix}}}"
 
 
 def _with_secret_cells(case: Case, redactor: Redactor) -> Case:
@@ -106,4 +122,5 @@ def _cell(column: str, cell: object, redactor: Redactor) -> object:
         return plain
     # A cell is never scanned for placeholders, so one that holds a secret is secret as a whole.
     marker = MARKER.fullmatch(hidden) if isinstance(hidden, str) else None
-    return {"secret": _secret_name(marker) if marker else redactor.declare("CELL", as_text(cell))}
+    name = _secret_name(marker) if marker else redactor.declare("CELL", as_text(cell))
+    return {"secret": name if isinstance(cell, str) else name + AS_JSON}

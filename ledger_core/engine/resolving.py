@@ -9,7 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from ledger_core.engine.halts import NeverSeen, Refused
-from ledger_core.engine.secrets import VARIABLE_PREFIX
+from ledger_core.engine.secrets import AS_JSON, VARIABLE_PREFIX
 from ledger_core.engine.target import joined
 from ledger_core.errors import BadInput
 from ledger_core.model import paths
@@ -25,7 +25,7 @@ from ledger_core.model.placeholders import (
     substitute,
 )
 from ledger_core.model.plan import Action
-from ledger_core.model.values import Value, exact, restored, shown
+from ledger_core.model.values import Value, exact, parse_json, restored, shown
 from ledger_core.rules.untyped import as_number
 from ledger_core.rules.verdicts import plain
 
@@ -111,12 +111,8 @@ class Values:
             return restored(value)
         cell = parameter(name, self.row)
         secret = name.removeprefix(SECRET) if name.startswith(SECRET) else secret_named_by(cell)
-        if secret is not None and (cell := self._run.redactor.declared(secret)) is None:
-            raise Refused(
-                f"There is no secret named {secret}. Secrets come only from the cases and from "
-                f"{VARIABLE_PREFIX}* variables. For a masked value that the target gave, "
-                f"write ${{{SEEN}its.path}}."
-            )
+        if secret is not None:
+            cell = self._secret(secret)
         if cell is UNSET:
             columns = ", ".join(self.row) or "none"
             raise Refused(
@@ -128,6 +124,21 @@ class Values:
                 raise Refused(f"${{{name}}} needs a number, and this row has {shown(exact(cell))}.")
             return number
         return cell
+
+    def _secret(self, wanted: str) -> Any:
+        name = wanted.removesuffix(AS_JSON)
+        if (text := self._run.redactor.declared(name)) is None:
+            raise Refused(
+                f"There is no secret named {name}. Secrets come only from the cases and from "
+                f"{VARIABLE_PREFIX}* variables. For a masked value that the target gave, "
+                f"write ${{{SEEN}its.path}}."
+            )
+        if name == wanted:
+            return text
+        try:
+            return parse_json(text)
+        except ValueError:
+            raise Refused(f"{VARIABLE_PREFIX}{name} must hold JSON.") from None
 
     def _absolute(self, url: str) -> str:
         run = self._run

@@ -25,6 +25,8 @@ from ledger_core.store.redaction import Redactor, is_secret_key
 from ledger_core.store.redaction.forms import LONG
 
 VARIABLE_PREFIX: Final = "LEDGER_SECRET_"
+# `${secret:PIN_AS_JSON}` is the secret PIN as a number or an object, where text would not do.
+AS_JSON: Final = "_AS_JSON"
 _NAME: Final = re.compile(r"\w+", re.ASCII)
 _PASSWORD_PARAMETER: Final = re.compile(
     r"(?i)(?:password|密码)\s*(?:is|to|[:：=为是])?\s*[\"'`“]?\$\{([^{}]+)\}"
@@ -56,8 +58,8 @@ def plan_redactor(plan: Plan, environ: Mapping[str, str] = os.environ) -> Redact
 def require_secrets(plan: Plan, redactor: Redactor) -> None:
     """Refuse a plan whose secrets are not all set, before it acts."""
     missing: dict[str, str] = {}
-    for name, place in _wanted(plan):
-        if redactor.declared(name) is None:
+    for wanted, place in _wanted(plan):
+        if redactor.declared(name := wanted.removesuffix(AS_JSON)) is None:
             missing.setdefault(name, place)
     if missing:
         lines = [f"{VARIABLE_PREFIX}{it}, for {redactor.text(at)}" for it, at in missing.items()]

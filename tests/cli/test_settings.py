@@ -58,6 +58,7 @@ def test_another_file_can_be_named_and_must_exist(monkeypatch, cli):
         ('allow_origins = "http://a.test"', "write a list"),
         ("out = 1", "text in quotes @ settings.out"),
         ('out = "\\u0000"', "NUL"),
+        ('out = ""', "not empty"),
         ('language = "fr"', "settings.language"),
         ("budgets = 3", "settings.budgets"),
         ("secret_origins = 3", "settings.secret_origins"),

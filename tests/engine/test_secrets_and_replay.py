@@ -301,3 +301,22 @@ def test_shards_divide_the_instances_and_each_replays_its_own(tmp_path):
         sent.append([it.url.removeprefix(SITE) for it in first.performed])
 
     assert sent == [["/0", "/2", "/4"], ["/1", "/3", "/thing"]]
+
+
+def test_a_secret_number_or_object_is_replayed_with_its_type(tmp_path):
+    account = {"user": "me", "password": CANARY}
+    body = {"passcode": 81818181, "account": "${account}"}
+    sends = case(
+        step(request(method="POST", json=body), checks=[check()]), data=[{"account": account}]
+    )
+    first, second = Scripted(), Scripted()
+    result = run(tmp_path, plan(sends), first)
+    number = re.search(r"secret:(\w+)_AS_JSON", (result.path / "replay.json").read_text())[1]
+    secrets = {number: "81818181", "CELL": json.dumps(account)}
+
+    run(tmp_path, replay_of(result), second, environ=variables(**secrets))
+    bad = run(tmp_path, replay_of(result), environ=variables(**{**secrets, "CELL": "not JSON"}))
+
+    assert first.performed == second.performed
+    assert "LEDGER_SECRET_CELL must hold JSON" in bad.detail.instances[0].steps[0].reason
+    assert holding(tmp_path, result, CANARY) == holding(tmp_path, result, "81818181") == []

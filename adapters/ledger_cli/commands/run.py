@@ -1,3 +1,4 @@
+import gc
 import re
 import signal
 import sys
@@ -54,6 +55,8 @@ def command(
 
     The exit codes are those of `ledger verify`, and 130 after Ctrl-C.
     """
+    # A run keeps most of what it makes, so frequent collections would only walk it again and again.
+    gc.set_threshold(50_000)
     import anyio
 
     from ledger_cli import watching, wiring
