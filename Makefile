@@ -24,6 +24,7 @@ bench: .venv/installed browser
 	$(BIN)/python -m benchmarks $(ARGS)
 
 trials: .venv/installed browser
+	$(BIN)/pip install -q -r requirements/trials.txt
 	$(BIN)/python -m trials $(ARGS)
 
 browser: .venv/installed

@@ -48,6 +48,14 @@ class Draft:
     text: str
 
 
+async def _description(driver: Described) -> str:
+    # No case may need this driver, so its failure must not keep the run from starting.
+    try:
+        return await driver.describe()
+    except LedgerError as error:
+        return str(error)
+
+
 class _Job:
     """One run, and what the desk remembers about it."""
 
@@ -134,7 +142,7 @@ class Desk:
                 notice = []
         await job.guided.opened()
         described = {
-            name: await driver.describe()
+            name: await _description(driver)
             for name, driver in job.guided.run.drivers.items()
             if isinstance(driver, Described) and not job.guided.over
         }

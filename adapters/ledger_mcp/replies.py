@@ -48,7 +48,7 @@ class Replies:
             yield self.say("secrets", names=", ".join(f"${{secret:{name}}}" for name in names))
         for name, tools in drivers.items():
             yield f"{self.say('driver', name=name)}\n{indented(run.redactor.text(tools))}"
-        cases = guided.briefs() if guided.needs_plan and not guided.frozen else []
+        cases = guided.briefs() if guided.needs_plan else []
         if context := _shared_opening([case.task for case in cases]):
             yield f"\n{self.say('context')}\n{indented(context.rstrip())}"
         for case in cases:
