@@ -17,7 +17,6 @@ from ledger_core.model import events as ev
 from ledger_core.model.instances import Instance, PlannedStep
 from ledger_core.model.paths import MISSING
 from ledger_core.model.statuses import Halt, Status, StepStatus
-from ledger_core.offload import offload
 from ledger_core.rules.verdicts import plain
 
 
@@ -48,7 +47,7 @@ async def run_instance(run: Run, instance: Instance, guide: Guide | None = None)
         finally:
             await running.sessions.close()
         writer.end_instance(instance.id, halt, reason)
-    await offload(writer.checkpoint_if_due)
+    await run.wait_for_disk(writer.checkpoint_if_due)
     status = writer.state.instances[instance.id].status
     log.info("instance ended", instance=instance.id, status=status)
     return status

@@ -53,3 +53,5 @@ class RunOptions:
     # Where LEDGER_SECRET_* variables are looked up.
     environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False)
     disk: FileSystem | None = None
+    # Nothing else runs on the event loop, so a lone worker may wait for the disk on it.
+    owns_loop: bool = False

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 import anyio
+import anyio.lowlevel
 from attrs import frozen
 from msgspec.structs import replace
 
@@ -234,7 +235,16 @@ class Run:
         await self.sync()
 
     async def sync(self) -> None:
-        await offload(self.writer.sync)
+        await self.wait_for_disk(self.writer.sync)
+
+    async def wait_for_disk(self, work: Callable[[], None]) -> None:
+        options = self.options
+        if options.owns_loop and options.workers == 1 and not options.video:
+            # Going to a thread and back takes about as long as the sync itself.
+            work()
+            await anyio.lowlevel.cancel_shielded_checkpoint()
+        else:
+            await offload(work)
 
     def stop(self, reason: str) -> None:
         """Bar new business at once. Calls in flight get the grace, then cleanup runs."""

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ledger_core.model.detail import RunDetail
+from ledger_core.model.instances import worded
 
 Stage = Literal["planning", "review", "running", "cleanup", "stopping", "ended"]
 
@@ -51,7 +52,7 @@ def standing(run: RunDetail, *, running: bool, now: int) -> Standing:
                     )
                 )
             elif business and running and following is None:
-                following = step.text
+                following = worded(step.text, instance.parameters or {})
     return Standing(
         stage=_stage(run, running=running, cleaning=cleaning),
         current=tuple(current),

@@ -155,7 +155,7 @@ def test_progress_numbers_business_steps_across_the_run(tmp_path):
         at = standing(live.detail, running=live.running, now=now())
         seen.append((at.stage, at.current[0].number, at.settled, at.total, at.next))
 
-    last = case({**step(), "text": "Last"})
+    last = case({**step(), "text": "${word}"}, data=[{"word": "Last"}])
     result = run(tmp_path, plan(case(CREATE, cleanup=[UNDO]), last), Scripted(perform=perform))
 
     assert seen == [
@@ -289,7 +289,7 @@ def test_wherever_the_disk_fills_no_action_goes_without_its_synced_intent(tmp_pa
             Scripted("browser", page={"title": "T"}, perform=perform),
         )
         try:
-            finished = run(root, the_plan, *drivers, disk=disk, workers=workers)
+            finished = run(root, the_plan, *drivers, disk=disk, workers=workers, owns_loop=True)
         except StorageFailed as error:
             finished = None
             assert "No space left on device" in str(error)
@@ -319,3 +319,16 @@ def test_workers_run_instances_at_once_each_with_its_own_session(tmp_path):
     result = run(tmp_path, plan(case(data=[{"n": n} for n in range(7)])), driver, workers=3)
 
     assert (result.status, driver.calls.count("open")) == ("PASS", 7)
+
+
+@pytest.mark.parametrize("owns_loop", [False, True])
+def test_an_instance_is_reported_only_once_its_end_is_synced(tmp_path, owns_loop):
+    disk, ends = FillingDisk(10_000), []
+    options = RunOptions(root=tmp_path, disk=disk, owns_loop=owns_loop)
+
+    def reported(_):
+        ends.append((disk.synced.count(b'"step_ended"'), disk.synced.count(b'"instance_ended"')))
+
+    anyio.run(lambda: run_plan(plan(case(), case()), [Scripted()], options, on_instance=reported))
+
+    assert ends == [(1, 1), (2, 2)]

@@ -102,7 +102,7 @@ async def _run_bound(
         finished = await run_plan(
             plan,
             wiring.drivers(settings),
-            settings.run_options(shard=shard),
+            settings.run_options(shard=shard, owns_loop=True),
             on_start=started,
             on_instance=watching.show_instance,
         )
