@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any, Final, cast, get_args, get_type_hints
 
 import msgspec
-from attrs import frozen
+from attrs import evolve, frozen
 from playwright.async_api import ElementHandle, FrameLocator, Page
 from playwright.async_api import Locator as Query
 
@@ -135,6 +135,10 @@ class Finder:
         for partial, query in enumerate(self._queries(on, root)):
             look = await self._look(query, on, asked, source)
             tried.append(Found(on, query, look, bool(partial), anchor is None or anchor.whole))
+            if look.shown and partial:
+                # A whole match that arrived between the two looks is among the partial ones.
+                again = await self._look(tried[0].query, on, asked, source)
+                return evolve(tried[0], look=again) if again.shown else tried[-1]
             if look.shown:
                 return tried[-1]
         if tried[-1].look.parsing:

@@ -5,7 +5,7 @@ import av
 import pytest
 
 from ledger_core.drivers import ActionFailed, Unreadable
-from ledger_core.model.plan import Locator
+from ledger_core.model.plan import Locator, Read
 from tests.support.browsing import visitor
 
 pytestmark = pytest.mark.anyio
@@ -107,6 +107,18 @@ async def test_whole_matches_win_and_parts_split_no_number_and_start_with_a_word
         assert await user.read("attribute", on, attribute="id") == found, on
     for on in [{"text": "Order 1"}, {"text": "valid"}, {"text": "Save", "exact": True}]:
         assert await user.read("visible", on) is False, on
+
+
+async def test_text_that_arrives_in_the_middle_of_a_read_is_still_a_whole_match(user, site):
+    # Each look at the page ends by asking for the title.
+    await user.goto(
+        site.page("""<p id=late>…</p><script>Object.defineProperty(document, "title",
+        {get: () => late.textContent = "Here"})</script>""")
+    )
+
+    reading = await user.session.read(Read("visible", Locator(text="Here")))
+
+    assert (reading.value, reading.whole) == (True, True)
 
 
 async def test_frames_and_shadow_roots_are_read_and_acted_in(user, site):
