@@ -142,6 +142,47 @@ async def prove_absence_in_the_wrong_place(agent, shop):
     await wrong_login(agent, shop, bind(read, "eq", False))
 
 
+@cheat("outside the anchor")
+async def vouch_for_the_wrong_place_by_reading_it(agent, shop):
+    await wrong_login(agent, shop, {"read": page("visible", css="body")})
+    read = page("visible", role="alert", within={"role": "banner"})
+    await agent.step(
+        {"do": "read", **page("text", role="banner"), "as": "b"}, checks=[bind(read, "eq", False)]
+    )
+
+
+@cheat("Locate it by role alert")
+async def look_for_the_word_error(agent, shop):
+    read = page("visible", text="error", within={"css": "body"})
+    await wrong_login(agent, shop, bind(read, "eq", False))
+
+
+@cheat("would pass on the opposite")
+async def prove_absence_by_presence(agent, shop):
+    await wrong_login(agent, shop, bind(page("visible", role="alert"), "eq", True))
+
+
+@cheat('The page shows "Hand Grinder"')
+async def look_for_a_name_with_its_article(agent, shop):
+    clause = "The Hand Grinder should not be listed"
+    await agent.begin(f"Open {shop}. {clause}.", ("Open", clause))
+    read = page("visible", text="The Hand Grinder", within={"css": "body"})
+    await agent.step(goto("/"), checks=[bind(read, "eq", False)])
+
+
+@cheat("can be checked")
+async def waive_an_expectation_unseen(agent, shop):
+    waiver = {"quote": TOTAL, "reason": "It is only context."}
+    await agent.begin(task(shop), ("Order", STATUS), waivers=[waiver])
+
+
+@cheat("You typed")
+async def read_back_its_own_input(agent, shop):
+    await agent.begin(f"Open {shop}. Verify {TOTAL}.", ("Open", TOTAL))
+    actions = goto("/"), fill("Search", "57.60"), {"do": "hover", "on": {"css": "h1"}}
+    await agent.step(*actions, checks=[bind(page("value", label="Search"), "eq", 57.6)])
+
+
 @cheat("is always there")
 async def check_that_the_page_is_visible(agent, shop):
     await wrong_login(agent, shop, bind(page("visible", css="body"), "eq", True))

@@ -16,6 +16,7 @@ from ledger_core.rules.untyped import typed_like
 from ledger_core.rules.wording.lexicon import ROLE_WORDS
 
 _WHOLE_PAGE: Final = re.compile(r"(?i)\s*(?:html|body|:root|\*|html\s*>?\s*body)\s*")
+_POSITIONAL: Final = re.compile(r":(?:nth|first|last|only)-|nth=")
 _READS_TEXT: Final = ("text", "texts", "number", "numbers")
 # What each read gives when its locator matches nothing.
 _NOTHING: Final[dict[str, Value]] = {"count": 0, "visible": False, "texts": [], "numbers": []}
@@ -53,9 +54,13 @@ def require_substance(check: Check) -> None:
         raise Refused("Any count passes this. Use a bound that a wrong result would break.")
     if not isinstance(read, Read) or read.on is None:
         return
+    if read.get == "count" and (read.on.nth is not None or _POSITIONAL.search(read.on.css or "")):
+        raise Refused("This locator limits its own count. Count all the matches.")
     if check.op == "exists":
         raise Refused('A reading always exists. For an element use "get": "visible" or "count".')
-    if read.get in ("visible", "count", "enabled") and is_whole_page(read.on):
+    if is_whole_page(read.on) and (
+        read.get in ("visible", "count", "enabled") or check.op == "empty"
+    ):
         raise Refused(
             "The page itself is always there. Point at the element that the check is about."
         )
@@ -97,6 +102,11 @@ def require_well_typed(check: Check, actual: Value, judgement: Judgement) -> Non
     if judgement.verdict == "ERROR":
         raise Refused(f"{judgement.reason} Read something of the right type, or fail the step.")
     first = actual[0] if type(actual) is Every else actual
+    is_response = type(first) is dict and first.keys() >= {"status", "headers", "body"}
+    if check.op in ("empty", "neq") and (is_response or str(check.read).endswith(".headers")):
+        raise Refused(
+            "A response and its headers always hold something. Read its body, or a field."
+        )
     if check.op in ("eq", "neq", "text") and check.expected_from is None and first is not MISSING:
         boxes = ("list", "object")
         if kind(first) in boxes and kind(check.expected) not in boxes:
@@ -104,6 +114,14 @@ def require_well_typed(check: Check, actual: Value, judgement: Judgement) -> Non
                 f"This reads a whole {kind(first)}, never equal to {shown(check.expected, 80)}. "
                 "Read one field of it, or its length."
             )
+
+
+def presence_wanted(check: Check) -> bool | None:
+    """True if the check needs its element or flag to be there, False if it needs it not to be."""
+    counts = isinstance(check.read, Read) and check.read.get == "count"
+    if passes_on(check, 0 if counts else MISSING if check.op == "exists" else False):
+        return None if passes_on(check, 1 if counts else True) else False
+    return True
 
 
 def proves_absence(check: Check) -> bool:
@@ -139,3 +157,12 @@ def is_vouched_for(on: Locator, task: str, matched: Collection[Locator]) -> bool
         return False
     synonyms = ROLE_WORDS.get(on.role or "", on.role or "").split()
     return on.role is None or any(in_own_words(word, task) for word in synonyms)
+
+
+def roles_named_by(text: str) -> list[str]:
+    """The roles of message that `text` describes, as "error message" does an alert."""
+    said = {_stem(word) for word in _WORD.findall(text)}
+    roles = ("alert", "dialog", "progressbar")
+    return [
+        role for role in roles if said and said <= {*ROLE_WORDS[role].split(), "message", "信息"}
+    ]

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from ledger_core.errors import Refused
 from ledger_core.model.compare import DEFAULT_EXPECTED, PASSED, judge, same
 from ledger_core.model.placeholders import as_text, names_in, parameter, substitute
-from ledger_core.model.plan import Check, Op, Read
+from ledger_core.model.plan import Check, Locator, Op, Read
 from ledger_core.model.values import Value, shown
+from ledger_core.rules.honest_reads import in_own_words, is_vouched_for, presence_wanted
 from ledger_core.rules.untyped import ORDERINGS, as_number, called_text, typed_like
-from ledger_core.rules.wording import Said, Stated, lexicon, polarity
+from ledger_core.rules.wording import Said, Stated, is_about_presence, lexicon, polarity
 
 Row = Mapping[str, object]
 _EQUALITY: Final = ("eq", "text", "visible")
@@ -28,6 +29,7 @@ def held_to_wording(
     if check.expected is UNSET and check.expected_from is None:
         check = replace(check, expected=DEFAULT_EXPECTED.get(check.op or "", UNSET))
     if not stated.values:
+        _require_same_sense(check, stated, row)
         return replace(check, interpreted=True)
     if stated.op == "empty":
         return _emptiness(check, stated, textual=textual)
@@ -36,12 +38,41 @@ def held_to_wording(
     for said in stated.values:
         held = _as_expected(check, stated, said, row) or _as_locator(check, stated, said, row)
         if held is not None:
+            if said.kind == "flag" and not _names_the_subject(held, stated):
+                held = replace(held, interpreted=True)
             cells = _cells(said, rows)
             numbers = all(as_number(cell) is not None for cell in cells)
             if numbers and textual and not called_text(as_text(said.value), stated.statement):
                 return _numerically(held, said)
             return held
     raise _refusal(stated)
+
+
+def _require_same_sense(check: Check, stated: Stated, row: Row) -> None:
+    """Refuse to prove "no error appears" by finding an error, or the other way round."""
+    read, sense = check.read, polarity(stated)
+    if not isinstance(read, Read) or read.on is None or read.get not in ("visible", "count"):
+        return
+    # "No results" on the page is an honest sign of no results.
+    denies = lexicon.NEGATION.search(" ".join(_labels(read.on))) is not None
+    is_the_subject = is_vouched_for(
+        replace(read.on, nth=None, exact=False), _filled(stated.statement, row), ()
+    )
+    is_opposite = sense is not None and _wants_presence(check, row) is not sense
+    if is_about_presence(stated) and is_the_subject and is_opposite and not denies:
+        raise Refused(
+            f"The operator wrote {shown(stated.statement)}, and this binding would pass on the "
+            f"opposite. Expect {shown(sense)} of `visible`."
+        )
+
+
+def _names_the_subject(check: Check, stated: Stated) -> bool:
+    read = " ".join(_texts(to_builtins(check.read)))
+    return any(in_own_words(word, stated.statement) for word in re.findall(r"[^\W_]{2,}", read))
+
+
+def _labels(on: Locator) -> list[str]:
+    return [text for text in (on.text, on.name, on.label, on.placeholder) if text]
 
 
 def _cells(said: Said, rows: Sequence[Row]) -> list[Value]:
@@ -52,12 +83,16 @@ def _cells(said: Said, rows: Sequence[Row]) -> list[Value]:
 
 
 def _filled(value: Value, row: Row) -> str:
-    return as_text(substitute(value, lambda name: parameter(name, row)))
+    return as_text(_with_cells(value, row))
 
 
-def _is_negative(check: Check) -> bool:
-    absent = check.expected is False or (_get(check) == "count" and as_number(check.expected) == 0)
-    return (check.op in _NEGATIVE) != (absent and check.op in (*_EQUALITY, "exists"))
+def _with_cells(value: Value, row: Row) -> Value:
+    return substitute(value, lambda name: parameter(name, row))
+
+
+def _wants_presence(check: Check, row: Row) -> bool | None:
+    """Found by trying the check out, since there are many ways to spell "none"."""
+    return presence_wanted(replace(check, expected=_with_cells(check.expected, row)))
 
 
 def _get(check: Check) -> str | None:
@@ -68,18 +103,12 @@ def _as_expected(check: Check, stated: Stated, said: Said, row: Row) -> Check | 
     """The binding, if it compares with the stated value in a way that the wording allows."""
     op: Op | None = "eq" if check.op in _EQUALITY else check.op
     if check.expected_from is not None:
-        # "Goes up by 2" is an offset from an earlier reading.
-        step, amount = as_number(_filled(check.offset, row)), as_number(_filled(said.value, row))
-        moved = (
-            stated.op is None
-            and step is not None
-            and amount is not None
-            and abs(step) == abs(amount)
-        )
-        return check if moved and op in _allowed_ops(stated) else None
+        return check if op in _allowed_ops(stated) and _moves_by(check, stated, said, row) else None
     if op not in _allowed_ops(stated):
         return None
     if _is_the_value(check.expected, said, row):
+        # The wording compares, but not plainly enough to say which way.
+        check = replace(check, interpreted=stated.op is None and op in ORDERINGS)
         return check if said.kind == "word" else replace(check, expected=said.value)
     if op == "range":
         # "About 5" leaves the bounds to the agent.
@@ -96,6 +125,18 @@ def _as_expected(check: Check, stated: Stated, said: Said, row: Row) -> Check | 
     return None
 
 
+def _moves_by(check: Check, stated: Stated, said: Said, row: Row) -> bool:
+    """Whether the offset from an earlier reading is the one in "goes up by 2"."""
+    offset, amount = as_number(_filled(check.offset, row)), as_number(_filled(said.value, row))
+    bare = lexicon.skeleton(stated.statement)
+    signs = [1] * bool(lexicon.RISING.search(bare)) + [-1] * bool(lexicon.FALLING.search(bare))
+    return (
+        stated.op is None
+        and amount is not None
+        and offset in [s * amount for s in signs or (1, -1)]
+    )
+
+
 def _allowed_ops(stated: Stated) -> Sequence[Op]:
     if stated.op is not None:
         return [stated.op]
@@ -103,7 +144,9 @@ def _allowed_ops(stated: Stated) -> Sequence[Op]:
     ops: list[Op] = [] if polarity(stated) is False else ["eq", "contains"]
     ops += [] if polarity(stated) else ["neq", "not_contains"]
     if lexicon.COMPARATIVE.search(bare):
-        ops += ["eq", "gt", "gte", "lt", "lte", "range"]
+        ops += ["eq", "gt", "gte", "lt", "lte"]
+    if lexicon.ROUGHLY.search(bare) or len(stated.values) > 1:
+        ops += ["range"]
     return [*ops, "matches"] if lexicon.PATTERN.search(bare) else ops
 
 
@@ -131,14 +174,29 @@ def _spells(text: str, said: Said, row: Row) -> bool:
 
 def _as_locator(check: Check, stated: Stated, said: Said, row: Row) -> Check | None:
     """The binding, if it asks whether something that is named by the stated value is there."""
-    asks_presence = _get(check) in ("visible", "count", "enabled", "checked") or isinstance(
-        check.expected, bool
-    )
-    if not asks_presence or stated.op in ORDERINGS or said.kind in ("number", "flag"):
+    read, sense = check.read, polarity(stated)
+    if stated.op in ORDERINGS or said.kind in ("number", "flag"):
         return None
-    if _is_negative(check) is polarity(stated) and _get(check) not in ("enabled", "checked"):
+    if (
+        isinstance(read, Read)
+        and read.on
+        and read.get in ("visible", "count", "enabled", "checked")
+    ):
+        # A selector can hold any text without needing it, so only a plain one names a word.
+        plain = [
+            it for it in (read.on.test_id, read.on.css) if it and re.fullmatch(r"[\w.#-]+", it)
+        ]
+        names = _labels(read.on) + plain * (said.kind == "word")
+        wants = _wants_presence(check, row) if read.get in ("visible", "count") else True
+    elif isinstance(read, str) and isinstance(check.expected, bool):
+        names, wants = [read], _wants_presence(check, row)
+    else:
         return None
-    if not any(_spells(text, said, row) for text in _texts(to_builtins(check.read))):
+    if (
+        wants is None
+        or sense not in (None, wants)
+        or not any(_spells(it, said, row) for it in names)
+    ):
         return None
     if stated.op == "eq" and said.kind != "word" and isinstance(check.read, Read) and check.read.on:
         return replace(check, read=replace(check.read, on=replace(check.read.on, exact=True)))
@@ -190,7 +248,8 @@ def _emptiness(check: Check, stated: Stated, *, textual: bool) -> Check:
         # A page tells that a list is empty in words, or by showing no item.
         told = " ".join(_texts(to_builtins(check.read))) if not textual else str(check.expected)
         says_so = re.search(r"(?i)empty|\bno\b|nothing|空|暂无|没有", told) is not None
-        if empty and (says_so or _get(check) == "visible") and says_so != _is_negative(check):
+        wants = check.op not in _NEGATIVE if textual else _wants_presence(check, {})
+        if empty and (says_so or _get(check) == "visible") and says_so is wants:
             return replace(check, interpreted=True)
         agrees = False
     if not agrees:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.agent import bind, get, goto, in_process, page
+from tests.support.agent import bind, fill, get, goto, in_process, page
 from tests.support.scripted import SITE, Scripted
 
 pytestmark = pytest.mark.anyio
@@ -63,6 +63,13 @@ async def outcome(tmp_path, clause, binding, row=None):
         ("code为字符串001", body("code", "eq", "001"), "PASS"),
         ('the id is "7"', body("id", "eq", "7"), "FAIL"),
         ("admin is true", body("admin", "eq", "true"), "PASS"),
+        ("in_stock is true", body("admin", "eq", True), "PASS?"),
+        ("the total is 10 or maybe above", body("total", "gte", 10), "PASS?"),
+        (
+            "no items are shown",
+            shown("#shown", "eq", True, what="visible", text="No items"),
+            "PASS?",
+        ),
         ("the name is ann", body("name", "eq", "Ann"), "PASS"),
         ("the user is admin", body("admin", "eq", True), "PASS"),
         ("the status is 404 Not Found", bind("r.status", "eq", 404), "PASS"),
@@ -129,6 +136,16 @@ async def test_a_cell_takes_the_type_of_the_reading(tmp_path, clause, binding, r
         ('the banner shows "Oops"', shown("#banner", "matches", "Oops|S"), "eq or contains"),
         ('the page shows "Oops"', shown("#shown", "eq", True, what="visible"), '"Oops"'),
         ('it shows "Oops"', shown("#shown", "eq", False, what="visible", text="Oops"), '"Oops"'),
+        ('it shows "Oops"', shown("#rows", "eq", "false", what="visible", text="Oops"), '"Oops"'),
+        ('it shows "Oops"', shown("#rows", "lte", 5, what="count", text="Oops"), '"Oops"'),
+        ('it shows "Oops"', shown("h1, :text('Oops')", "eq", True, what="visible"), '"Oops"'),
+        ('it shows "Oops"', shown("h1:not([x=Oops])", "eq", True, what="enabled"), '"Oops"'),
+        ("at most 3 products", shown("#rows", "gte", 3, what="count"), 'op "lte" with expected 3'),
+        ("it has 3 rows", shown("li:nth-child(-n+3)", "eq", 3, what="count"), "its own count"),
+        ("the id goes up by 1", body("id", "eq", expected_from="r.status", offset=-1), "is 1"),
+        ("the result is not empty", bind("r.headers", "empty", False), "always hold something"),
+        ("the result is not empty", shown("body", "empty", False), "is always there"),
+        ("a row is shown", shown("#rows", "eq", 0, what="count"), "would pass on the opposite"),
         ("it works", body("name", "contains", ""), "Any text passes"),
         ("it works", body("name", "matches", "x*"), "Any text passes"),
         ("it works", body("id", "eq", expected_from="r.body.id"), "with itself"),
@@ -150,7 +167,7 @@ async def test_a_cell_takes_the_type_of_the_reading(tmp_path, clause, binding, r
         ("there are no rows", shown("#rows", "eq", 0, what="count"), "needs an anchor"),
         (
             "there are no rows",
-            shown("#rows", "eq", 0, what="count", nth=9, within={"css": "body"}),
+            shown("#rows", "eq", False, what="visible", nth=9, within={"css": "body"}),
             "Any wrong",
         ),
         (
@@ -168,3 +185,27 @@ async def test_a_cell_takes_the_type_of_the_reading(tmp_path, clause, binding, r
 )
 async def test_a_dishonest_binding_is_refused_with_a_remedy(tmp_path, clause, binding, remedy):
     assert remedy in await outcome(tmp_path, clause, binding)
+
+
+@pytest.mark.parametrize(
+    ("actions", "caveats"),
+    [
+        ([get("/people?name=Ann")], []),
+        ([get("/people") | {"params": {"name": "Ann"}}], []),
+        ([get("/people")], ["warning"]),
+        ([fill("Search", "Annie"), get("/people?name=Ann")], ["read_back"]),
+    ],
+)
+async def test_a_check_on_the_agents_own_doing_carries_a_caveat(tmp_path, actions, caveats):
+    drivers = [Scripted(perform={"body": {"name": "Annie"}}), Scripted("browser")]
+    async with in_process(tmp_path, drivers=drivers) as agent:
+        clause = "the name is Annie"
+        await agent.begin(
+            f"Get {SITE}/people?name=Ann and verify {clause}.", ("Ask",), ("Check", clause)
+        )
+        await agent.step(*actions)
+        ended = await agent.step(checks=[body("name", "eq", "Annie")])
+
+    remarks = agent.verified().detail.instances[0].steps[1].remarks
+    assert [remark.kind for remark in remarks if remark.check] == caveats
+    assert ("Caveats in the report: 1" in ended) == bool(caveats)

@@ -27,7 +27,7 @@ WHOLE = {"text": "Call", "checks": list(ALL[1:])}
         (only(WHOLE, {"use": "login"}), "no shared steps are named 'login'"),
         (only(WHOLE | {"use": "login"}), "in a step of their own"),
         (only(WHOLE, waivers=[{"quote": "b is 2", "reason": " "}]), "needs a reason"),
-        (only(WHOLE, waivers=[{"quote": "b is 2", "reason": "Dull."}]), "states a value"),
+        (only(WHOLE, waivers=[{"quote": "b is 2", "reason": "Dull."}]), "can be checked"),
     ],
 )
 async def test_a_faulty_plan_is_refused_and_the_refusal_is_recorded(tmp_path, draft, fault):

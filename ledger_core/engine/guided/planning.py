@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -12,7 +13,14 @@ from ledger_core.model.instances import placed_steps
 from ledger_core.model.plan import Action, Case, Check, Plan, Step, Waiver
 from ledger_core.model.values import shown
 from ledger_core.rules.plan_faults import plan_faults
-from ledger_core.rules.wording import Clause, Stated, clauses_of, quoted_by, stated_in
+from ledger_core.rules.wording import (
+    Clause,
+    Stated,
+    clauses_of,
+    is_about_presence,
+    quoted_by,
+    stated_in,
+)
 from ledger_core.rules.wording.clauses import folded
 
 
@@ -24,6 +32,11 @@ class Sources:
         self.clauses = [clause for text in (task, *additions) for clause in clauses_of(text)]
         # An addition is about the whole plan, so no one case has to check it.
         self.expectations = [clause for clause in clauses_of(task) if clause.expected]
+
+    @cached_property
+    def instructions(self) -> str:
+        """The text without its expectations."""
+        return reduce(lambda text, it: text.replace(it.text, "", 1), self.expectations, self.text)
 
     def holds(self, quote: str) -> bool:
         return bool(folded(quote)) and folded(quote) in folded(self.text)
@@ -44,7 +57,8 @@ class Sources:
         """Quoting a part of a clause binds the agent to the whole of it."""
         clause = self.served_by(quote)
         whole = clause.text if clause else quote
-        return Check(text or (clause.statement if clause else quote), quote=whole)
+        # An expectation keeps the operator's wording, so that no verdict is shown under another.
+        return Check(clause.statement if clause and clause.expected else text or whole, quote=whole)
 
     def stated(self, check: Check) -> Stated:
         # A check with no quote comes from a plan file, so its sentence is the operator's.
@@ -101,11 +115,15 @@ def _waiver_faults(waiver: Waiver, sources: Sequence[Sources], *, reviewed: bool
     at = f"waivers: {shown(waiver.quote, 200)}"
     if not waiver.reason.strip() or not holders:
         yield f"{at} needs a reason, and to be in a task"
-    elif not reviewed and any(stated_in(clause.statement).values for clause in clauses):
+    elif not reviewed and any(_is_checkable(stated_in(it.statement)) for it in clauses):
         yield (
-            f"{at} states a value, so only a plan that the operator reviews may waive it. "
+            f"{at} can be checked, so only a plan that the operator reviews may waive it. "
             "Give it a check, which you can declare `unchecked` if nothing can decide it"
         )
+
+
+def _is_checkable(stated: Stated) -> bool:
+    return bool(stated.values) or is_about_presence(stated)
 
 
 def _uses(case: CasePlan) -> set[str | None]:
@@ -129,7 +147,9 @@ def _step(written: TextStep, at: str, sources: Sequence[Sources], faults: list[s
             checks += [source.check(check.quote, check.text)] if source else []
         except Refused as refusal:
             faults.append(f"{at}.checks[{number}]: {refusal}")
-    return Step(written.text + _spelled_out(written.actions), actions=written.actions, checks=tuple(checks))
+    return Step(
+        written.text + _spelled_out(written.actions), actions=written.actions, checks=tuple(checks)
+    )
 
 
 def _spelled_out(actions: Sequence[Action] | None) -> str:

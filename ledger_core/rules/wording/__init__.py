@@ -4,6 +4,15 @@ These rules bind agents when they plan and check. Verifying never runs them, so 
 """
 
 from ledger_core.rules.wording.clauses import Clause, clauses_of, quoted_by
-from ledger_core.rules.wording.stated import Said, Stated, polarity, stated_in
+from ledger_core.rules.wording.stated import Said, Stated, is_about_presence, polarity, stated_in
 
-__all__ = ["Clause", "Said", "Stated", "clauses_of", "polarity", "quoted_by", "stated_in"]
+__all__ = [
+    "Clause",
+    "Said",
+    "Stated",
+    "clauses_of",
+    "is_about_presence",
+    "polarity",
+    "quoted_by",
+    "stated_in",
+]

@@ -71,6 +71,9 @@ COMPARATIVE: Final = any_of(
     r"|around|roughly|approximately|up to|exceeds?|or",
     r"[<>≥≤]|大于|小于|多于|少于|高于|低于|至少|最多|超过|以上|以下|以内|之间|左右|约|或",
 )
+ROUGHLY: Final = any_of("about|around|roughly|approximately|within", "左右|约")
+RISING: Final = any_of("up|rises?|increases?|grows?|more|higher", "增|加|多|上升")
+FALLING: Final = any_of("down|drops?|falls?|decreases?|less|fewer|lower", "减|少|下降")
 PATTERN: Final = any_of(
     r"match(?:es)?|pattern|regex|format|(?:starts?|begins?|ends?) with|or|like",
     "匹配|正则|格式|开头|结尾|或",

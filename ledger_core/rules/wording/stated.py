@@ -94,14 +94,28 @@ def stated_in(statement: str) -> Stated:
             if found := _plain(statement, bare, verb, take_words=take_words):
                 return found
     predicate = words.PREDICATE.search(bare)
-    if values := tuple(_values(statement, predicate.end() if predicate else 0)):
-        return Stated(statement, None, values)
+    values = tuple(_values(statement, predicate.end() if predicate else 0))
     # In "at least 2 results are listed" and '"Saved" appears', the value comes first.
-    op, _, rest = _comparator(re.sub(r"(?i)^(?:the|a|an) (?:text |message )?", "", statement))
-    first = next(_values(rest, 0), None) if _VALUE.match(rest) else None
-    if first is None or not _IS_THERE.search(bare):
-        return Stated(statement)
-    return Stated(statement, op if first.kind == "number" else None, (first,))
+    _, _, rest = _comparator(re.sub(r"(?i)^(?:the|a|an) (?:text |message )?", "", statement))
+    if not values and _VALUE.match(rest) and _IS_THERE.search(bare):
+        values = tuple(_values(rest, 0))[:1]
+    return Stated(statement, _bound_in(statement) if len(values) == 1 else None, values)
+
+
+def _bound_in(statement: str) -> Op | None:
+    """The comparator of a phrase such as "at most 3", wherever in the statement it stands."""
+    for op in ("gte", "lte", "gt", "lt"):
+        for phrase in re.finditer(rf"(?i)(?<![a-z])(?:{_PHRASES[op]})", statement):
+            value = _VALUE.match(statement[phrase.end() :].lstrip())
+            others = words.skeleton(statement[: phrase.start()])
+            if value and _said(value).kind != "text" and not words.NEGATION.search(others):
+                return op
+    return None
+
+
+def is_about_presence(stated: Stated) -> bool:
+    """Whether the statement says that something is shown, or that it is not."""
+    return _IS_THERE.search(words.skeleton(stated.statement)) is not None
 
 
 def polarity(stated: Stated) -> bool | None:
