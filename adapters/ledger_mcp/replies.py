@@ -83,7 +83,7 @@ class Replies:
             )
         yield from (self.say("refused", reason=reason) for reason in turn.refusals)
         yield from (self.say("hint", hint=hint) for hint in dict.fromkeys(turn.hints))
-        if turn.observations and turn.finished is None:
+        if turn.observations:
             yield self.say("observed")
             for name, value in turn.observations[-_MOST_LINES // 4 :]:
                 yield from map(indented, self._observation(name, value, look))

@@ -132,6 +132,14 @@ def _sorted(actual: Value, expected: Value) -> bool:
     return all(in_order(*pair) for pair in pairwise(items))
 
 
+def _is_of_type(actual: Value, expected: Value) -> bool:
+    if expected == "not null":
+        return actual is not None
+    if expected not in (kinds := sorted(set(_KINDS.values()))):
+        raise _IllTyped(f'needs "not null", or one of: {", ".join(kinds)}')
+    return bool(kind(actual) == expected)
+
+
 def _in_range(actual: Value, expected: Value, tolerance: Value) -> bool:
     if len(_as("list", expected, "bounds")) != 2:
         raise _IllTyped("needs two bounds, [low, high]")
@@ -167,6 +175,8 @@ _COMPARATORS: Final[dict[str, Callable[[Value, Value], bool]]] = {
     "lte": _ordered(operator.le),
     "empty": _empty,
     "sorted": _sorted,
+    "some": lambda actual, expected: _contains(_as("list", actual, "actual value"), expected),
+    "type": _is_of_type,
 }
 OPS: Final = frozenset({*_COMPARATORS, "range", "matches", "exists"})
 
@@ -182,7 +192,7 @@ def judge(
 ) -> Judgement:
     """Compare what `paths.extract` found with what was expected, plus `offset` if there is one."""
     if type(actual) is Every:
-        if op != "sorted":
+        if op not in ("sorted", "some"):
             return _gravest(
                 judge(op, item, expected, tolerance, numeric, offset, seconds) for item in actual
             )

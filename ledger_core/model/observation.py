@@ -19,6 +19,8 @@ _EXPECTATIONS: Final = {
     "lte": "at most {}",
     "range": "a number in {}",
     "sorted": "a list sorted {}",
+    "some": "a list with the item {}",
+    "type": "the type {}",
 }
 _ASKED: Final = {
     ("empty", True): "something empty",

@@ -6,7 +6,7 @@ from msgspec import UNSET, Struct, field
 
 Op = Literal[
     "eq", "neq", "text", "visible", "contains", "not_contains", "matches",
-    "gt", "gte", "lt", "lte", "range", "empty", "sorted", "exists",
+    "gt", "gte", "lt", "lte", "range", "empty", "sorted", "exists", "some", "type",
 ]  # fmt: skip
 Get = Literal[
     "text", "texts", "number", "numbers", "count", "visible", "enabled", "checked",

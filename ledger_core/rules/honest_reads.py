@@ -1,7 +1,7 @@
 """Refusing bindings that could not fail: vacuous ones, self-fulfilling ones, and idle absences."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import Final
 
 from msgspec.structs import replace
@@ -39,13 +39,9 @@ def require_substance(check: Check) -> None:
     read = check.read
     if check.op in ("contains", "matches") and passes_on(check, ""):
         raise Refused("Any text passes this. Expect something that a wrong result would lack.")
-    if check.op == "neq" and check.expected is None:
-        raise Refused(
-            'Unlike types never pass neq. For "not null" use empty false, or gt on a number.'
-        )
     if isinstance(read, str) and check.expected_from and parse(read) == parse(check.expected_from):
         raise Refused("This compares a value with itself. Compare it with an earlier observation.")
-    if isinstance(read, str) and check.op == "exists" and _is_always_there(read):
+    if isinstance(read, str) and check.op in ("exists", "type") and _is_always_there(read, check):
         raise Refused(f"{read} always exists. Check a field of it, or its value.")
     counts = (
         read.get == "count" if isinstance(read, Read) else parse(read or "")[-1:] == ("length",)
@@ -67,14 +63,15 @@ def require_substance(check: Check) -> None:
     _require_independent_locator(check, read, read.on)
 
 
-def _is_always_there(path: str) -> bool:
-    return parse(path)[1:] in ((), ("status",), ("headers",), ("body",))
+def _is_always_there(path: str, check: Check) -> bool:
+    part = parse(path)[1:]
+    return part in (("status",), ("headers",)) or (check.op == "exists" and part in ((), ("body",)))
 
 
 def _require_independent_locator(check: Check, read: Read, on: Locator) -> None:
     if read.get in ("visible", "count", "enabled", "checked") or check.expected_from is not None:
         return
-    if isinstance(check.expected, bool) or check.op in ("sorted", "neq", "not_contains"):
+    if isinstance(check.expected, bool) or check.op in ("sorted", "type", "neq", "not_contains"):
         return
     expected = re.sub(r"\(\?[^)]*\)\??|[\\^$]", "", as_text(check.expected)).casefold()
     # Only what selects by content counts: `#total` may well hold the word "total".
@@ -143,10 +140,18 @@ def _stem(word: str) -> str:
     return word.casefold().removesuffix("s")
 
 
+def _with_anchors(locators: Iterable[Locator]) -> Iterator[Locator]:
+    for locator in locators:
+        yield locator
+        yield from _with_anchors([locator.within] if locator.within else [])
+
+
 def is_vouched_for(on: Locator, task: str, matched: Collection[Locator]) -> bool:
     """Whether `on` finding nothing means something: it matched before, or the task names it."""
     bare = replace(on, within=None, exact=False)
-    if any(replace(earlier, within=None, exact=False) == bare for earlier in matched):
+    if any(
+        replace(earlier, within=None, exact=False) == bare for earlier in _with_anchors(matched)
+    ):
         return True
     named = [on.name, on.label, on.placeholder, on.text, on.test_id, on.css]
     if on.nth is not None or on.exact or not all(in_own_words(it, task) for it in named if it):

@@ -101,7 +101,7 @@ def _get(check: Check) -> str | None:
 
 def _as_expected(check: Check, stated: Stated, said: Said, row: Row) -> Check | None:
     """The binding, if it compares with the stated value in a way that the wording allows."""
-    op: Op | None = "eq" if check.op in _EQUALITY else check.op
+    op = "eq" if check.op in _EQUALITY else "contains" if check.op == "some" else check.op
     if check.expected_from is not None:
         return check if op in _allowed_ops(stated) and _moves_by(check, stated, said, row) else None
     if op not in _allowed_ops(stated):

@@ -41,11 +41,13 @@ def typed_like(actual: Value, op: str, expected: Value) -> Value:
     """`expected`, with text turned into the type that comparing it with `actual` needs."""
     if op == "range" and type(expected) is list:
         return [typed_like(actual, op, bound) for bound in expected]
-    if type(expected) is not str or op in ("matches", "sorted"):
+    if type(expected) is not str or op in ("matches", "sorted", "type"):
         return expected
     if type(actual) is Every and actual:
         actual = actual[0]
-    if op in ("contains", "not_contains"):
+    if op == "some" and type(actual) is not list:
+        actual = [actual]
+    if op in ("contains", "not_contains", "some"):
         actual = actual[0] if type(actual) is list and actual else ""
     wanted = "number" if op in ORDERINGS else "boolean" if op in _FLAG_OPS else kind(actual)
     word = expected.strip().lower()

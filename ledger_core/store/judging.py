@@ -23,7 +23,7 @@ from ledger_core.store.redaction.keys import governing
 _FOREIGN: Final = -1
 _LARGEST_COPY: Final = 1024
 # With these, the expected value is a guess at the actual one, and so just as secret.
-_REVEALING: Final = ("eq", "neq", "text", "contains", "not_contains")
+_REVEALING: Final = ("eq", "neq", "text", "contains", "not_contains", "some")
 # What people look for in a cookie or an Authorization header, other than its secret.
 _SYNTAX: Final = re.compile(
     r"(?i)(?:; ?)?(?:httponly|secure|(?:samesite|path|domain|max-age|expires)(?:=.*)?"

@@ -169,3 +169,23 @@ def test_a_pattern_that_runs_away_is_stopped_once_for_a_whole_list():
     texts = extract(["a" * 60 + "!"] * 100_000, parse("*"))
 
     assert judge("matches", texts, "(a|aa)+$", seconds=0.02) == TIMED_OUT
+
+
+@pytest.mark.parametrize(
+    ("op", "path", "expected", "verdict"),
+    [
+        ("some", "items.*.sku", "B", "PASS"),
+        ("some", "items.*.sku", "C", "FAIL"),
+        ("some", "items.0.sku", "A", "ERROR"),
+        ("some", "items.*.gift", None, "INCONCLUSIVE"),
+        ("type", "items.*.sku", "text", "PASS"),
+        ("type", "items", "object", "FAIL"),
+        ("type", "items.0.gift", "not null", "FAIL"),
+        ("type", "items.0", "not null", "PASS"),
+        ("type", "items", "array", "ERROR"),
+    ],
+)
+def test_some_asks_for_one_equal_item_and_type_for_a_kind(op, path, expected, verdict):
+    order = {"items": [{"sku": "A", "gift": None}, {"sku": "B"}]}
+
+    assert judge(op, extract(order, parse(path)), expected).verdict == verdict

@@ -70,6 +70,10 @@ async def outcome(tmp_path, clause, binding, row=None):
             shown("#shown", "eq", True, what="visible", text="No items"),
             "PASS?",
         ),
+        ("the id is not null", body("id", "neq", None), "PASS?"),
+        ("the id is a number", body("name", "type", "number"), "FAIL?"),
+        ("the list includes 2", body("items.*.n", "some", "2"), "PASS"),
+        ("2 items are left", body("items.length", "eq", 2), "PASS"),
         ("the name is ann", body("name", "eq", "Ann"), "PASS"),
         ("the user is admin", body("admin", "eq", True), "PASS"),
         ("the status is 404 Not Found", bind("r.status", "eq", 404), "PASS"),
@@ -155,7 +159,8 @@ async def test_a_cell_takes_the_type_of_the_reading(tmp_path, clause, binding, r
         ("it works", shown("#rows", "gte", 0, what="count"), "Any count passes"),
         ("it works", body("tags", "neq", "x"), "reads a whole list"),
         ("it works", body("admin", "gt", 0), "needs number"),
-        ("it works", body("id", "neq", None), "Unlike types"),
+        ("one n is right", body("items.*.n", "contains", 1), "use op some"),
+        ("it works", bind("r.status", "type", "number"), "always exists"),
         ("it works", body("zzz", "exists", False), "Any made-up key"),
         ("no error is returned", body("deep.error", "exists", False), "a parent that exists"),
         ("it works", shown("#banner:has-text('Saved.')", "eq", "Saved."), "text that it expects"),
@@ -209,3 +214,30 @@ async def test_a_check_on_the_agents_own_doing_carries_a_caveat(tmp_path, action
     remarks = agent.verified().detail.instances[0].steps[1].remarks
     assert [remark.kind for remark in remarks if remark.check] == caveats
     assert ("Caveats in the report: 1" in ended) == bool(caveats)
+
+
+@pytest.mark.parametrize("times", [1, 2])
+async def test_a_clause_may_get_a_second_check_once_its_value_is_checked(tmp_path, times):
+    clause, drivers = (
+        "it returns 404, with a name",
+        [Scripted(perform={"status": 404, "body": BODY})],
+    )
+    async with in_process(tmp_path, drivers=drivers) as agent:
+        await agent.begin(f"Call {SITE}. {f'Verify {clause}. ' * times}", ("Call", clause, clause))
+        await agent.step(
+            get("/"), checks=[body("name", "empty", False), bind("r.status", "eq", 404)]
+        )
+
+    # Where the clause is written twice, each of the two checks owes it the 404.
+    assert [check.status for check in agent.checks()] == ["PASS" if times == 1 else None, "PASS"]
+
+
+async def test_what_the_agent_entered_may_be_shown_to_be_gone(tmp_path):
+    async with in_process(tmp_path, drivers=[Scripted("browser", page={"todo": False})]) as agent:
+        await agent.begin(
+            f"At {SITE} add a todo, delete it. It should be gone.", ("Do", "It should be gone")
+        )
+        gone = page("visible", test_id="todo", text="Alpha", within={"css": "body"})
+        await agent.step(goto("/"), fill("New", "Alpha"), checks=[bind(gone, "eq", False)])
+
+    assert agent.verified().passed

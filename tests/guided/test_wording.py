@@ -32,6 +32,8 @@ def expectations(task):
         ("Open it. **Expected result:** Saved. The form closes.", ["Saved", "The form closes"]),
         ("| Do | Expected |\n|---|---|\n| Send 1 | 200; b is 2 |\n| Wait | |", ["200", "b is 2"]),
         ("Verify the login\n\nSign in. Verify the menu is shown.", ["the menu is shown"]),
+        ("Then GET /headers and make sure a is 1", ["a is 1"]),
+        ("Verify a is 1 and GET /b returns 200", ["a is 1", "GET /b returns 200"]),
         ("Verify the login", ["the login"]),
         ('Send\n```\n{"verify": "a is 1"}\n```', []),
         (
@@ -80,6 +82,8 @@ def test_the_plain_expectations_of_a_task_are_found(task, expected):
         ("the count goes up by one", None, [1]),
         ("no price is 0", None, [0]),
         ("返回3条记录", None, [3]),
+        ("2 items are left", None, [2]),
+        ("GET /a?sort=up should return six products", None, [6]),
         ("login succeeds", None, []),
         ("the status is OK", None, []),
         ("the id is not null", None, []),

@@ -50,7 +50,8 @@ async def require_known_locator(step: OpenStep, on: Locator, task: str) -> None:
     if not honest_reads.is_vouched_for(on, task, matched):
         raise Refused(
             "Any wrong locator finds nothing. Use one that matched earlier in this case, or one "
-            'made of the task\'s own words, such as {"text": "…"}. Or check what is shown instead.'
+            'made of the task\'s own words, such as {"text": "…"}, or a role that they name. '
+            "Or read the text or texts of what is there, with op empty or not_contains."
         )
     for wider, remedy in _wider_searches(on, on.within, task, seen_there=on in matched):
         if await _is_visible(step, wider) and not await _is_visible(step, on):

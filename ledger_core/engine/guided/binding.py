@@ -1,5 +1,7 @@
 """Letting an agent bind a check: every guard first, and then the engine's own reading."""
 
+from functools import partial
+
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -19,6 +21,7 @@ from ledger_core.rules import honest_reads
 from ledger_core.rules.honest_values import held_to_wording
 from ledger_core.rules.plan_faults import check_faults
 from ledger_core.rules.untyped import typed_like
+from ledger_core.rules.wording import Stated
 
 _GIVES_TEXT = ("text", "value", "attribute", "title", "url", "path")
 
@@ -33,6 +36,9 @@ def as_check(planned: Check, binding: Binding) -> Check:
         check = replace(check, op="visible")
     if isinstance(check.read, Read) and check.read.get in ("visible", "enabled", "checked"):
         check = replace(check, expected=typed_like(True, "eq", check.expected))
+    # Unlike types never pass `neq`, so this could only ever fail.
+    if check.op == "neq" and check.expected is None:
+        check = replace(check, op="type", expected="not null")
     # An earlier observation is an operand with an origin, and no literal.
     if isinstance(check.expected, str) and check.expected_from is None:
         for name in names_in(check.expected):
@@ -77,14 +83,27 @@ async def bind_and_judge(
         )
     first = found[0] if type(found) is paths.Every else found
     textual = check.read.get in _GIVES_TEXT if isinstance(check.read, Read) else type(first) is str
+    if type(found) is paths.Every and check.op == "contains" and not insisting:
+        _require_plain_quantifier(values.filled(check.expected), found)
     stated = sources.stated(check)
-    check = held_to_wording(check, stated, instance.case.data, instance.parameters, textual=textual)
+    held = partial(
+        held_to_wording, check, rows=instance.case.data, row=instance.parameters, textual=textual
+    )
+    try:
+        check = held(stated)
+    except Refused:
+        # Once a clause's value has been checked, another check may be about the rest of it.
+        if _times_answered(step, check) < sources.times_written(check):
+            raise
+        check = held(stated := Stated(""))
     ready = values.filled(replace(check, text="", quote=None))
     honest_reads.require_substance(ready)
     if check.expected_from is not None:
         _require_other_value(step, ready, values.observation(ready.expected_from or ""))
     if honest_reads.proves_absence(ready):
         task = step.worded(f"{sources.text}\n{check.quote or check.text}")
+        # What the agent entered, such as the name of a new item, may be looked for afterwards.
+        task = "\n".join([task, *caveats.typed_so_far(step)])
         if observation is not None:
             absence.require_known_key(step, observation, task)
         elif isinstance(ready.read, Read) and ready.read.on is not None:
@@ -97,6 +116,21 @@ async def bind_and_judge(
     await judge_check(step, check, from_agent=True, veto=veto)
     for kind, text in doubts:
         step.remark(kind, text, check.id)
+
+
+def _require_plain_quantifier(expected: Value, items: list[Value]) -> None:
+    if expected in items and any(item != expected for item in items):
+        raise Refused(
+            'With *, contains must hold of every item. For "one item is this", use op some. '
+            "If you do mean every item, send this binding again."
+        )
+
+
+def _times_answered(step: OpenStep, check: Check) -> int:
+    judged = [it for earlier in caveats.steps_so_far(step) for it in earlier.checks]
+    return sum(
+        it.quote == check.quote and it.op is not None for it in (*judged, *step.bound.values())
+    )
 
 
 def _require_other_value(step: OpenStep, check: Check, other: Observation) -> None:

@@ -9,7 +9,7 @@ from ledger_core.errors import Refused
 from ledger_core.model.events import RemarkKind
 from ledger_core.model.origins import origin_of
 from ledger_core.model.placeholders import as_text
-from ledger_core.model.plan import Action, Check, Read
+from ledger_core.model.plan import Action, Check, Read, Step
 from ledger_core.model.values import shown
 from ledger_core.rules.wording import Stated, lexicon
 
@@ -23,7 +23,7 @@ def doubts(
     """Caveats to set beside the check. Raises `Refused` if it only reads the agent's input back."""
     actions = _so_far(step)
     instructions = step.worded(sources.instructions).casefold()
-    typed = [step.worded(as_text(it.value)).casefold() for it in actions if it.do == "fill"]
+    typed = [text.casefold() for text in typed_so_far(step)]
     for said in stated.values:
         value = step.worded(as_text(said.value))
         unasked = len(value) >= _TELLING and value.casefold() not in instructions
@@ -48,12 +48,19 @@ def doubts(
             )
 
 
-def _so_far(step: OpenStep) -> list[Action]:
-    """The instance's actions, with their placeholders as they were written."""
+def steps_so_far(step: OpenStep) -> list[Step]:
+    """The instance's earlier steps as they were bound, with their placeholders."""
     earlier = step.run.bindings.particular.get(step.instance, {})
     steps = step.run.bindings.steps(step.owner.instance.case_id)
-    done = [earlier.get(it.id) for it in steps[: steps.index(step.planned)]]
-    return [action for it in done if it for action in it.actions or ()] + step.done
+    return [earlier[it.id] for it in steps[: steps.index(step.planned)] if it.id in earlier]
+
+
+def _so_far(step: OpenStep) -> list[Action]:
+    return [action for it in steps_so_far(step) for action in it.actions or ()] + step.done
+
+
+def typed_so_far(step: OpenStep) -> list[str]:
+    return [step.worded(as_text(it.value)) for it in _so_far(step) if it.do == "fill"]
 
 
 def _past_origin(url: str) -> str:

@@ -1,5 +1,6 @@
 """Turning an agent's text plan into a plan, if it leaves none of the operator's words out."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
@@ -59,6 +60,12 @@ class Sources:
         whole = clause.text if clause else quote
         # An expectation keeps the operator's wording, so that no verdict is shown under another.
         return Check(clause.statement if clause and clause.expected else text or whole, quote=whole)
+
+    def times_written(self, check: Check) -> float:
+        """How many checks owe this check's clause its stated value."""
+        if check.quote is None:
+            return math.inf
+        return max(1, sum(folded(it.text) == folded(check.quote) for it in self.expectations))
 
     def stated(self, check: Check) -> Stated:
         # A check with no quote comes from a plan file, so its sentence is the operator's.

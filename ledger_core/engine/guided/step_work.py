@@ -17,6 +17,7 @@ from ledger_core.engine.step import OpenStep
 from ledger_core.model.placeholders import SEEN, names_in
 from ledger_core.model.plan import Action, Check
 from ledger_core.rules.plan_faults import action_faults
+from ledger_core.rules.untyped import typed_like
 
 
 class StepWork:
@@ -44,7 +45,8 @@ class StepWork:
         except Refused as refusal:
             self._refuse(turn, str(refusal), None)
             return False
-        for binding, check in checks:
+        # A clause's stated value comes first, since only then may a check be about the rest of it.
+        for binding, check in sorted(checks, key=lambda pair: self._is_side_check(pair[1], checks)):
             await self._judge(binding, check, turn)
         if call.more or turn.refusals or self.open_checks():
             return False
@@ -56,6 +58,11 @@ class StepWork:
             )
         return not turn.refusals
 
+    def _is_side_check(self, check: Check, checks: list[tuple[Binding, Check]]) -> bool:
+        has_twin = sum(other.quote == check.quote for _, other in checks) > 1
+        stated = [said.value for said in self._sources.stated(check).values]
+        return has_twin and typed_like(0, "eq", check.expected) not in stated
+
     def _well_formed(self, call: StepCall) -> list[tuple[Binding, Check]]:
         """The call's checks. Nothing is dispatched unless the whole call makes sense."""
         faults = [
@@ -66,7 +73,9 @@ class StepWork:
             try:
                 if (planned := still_open.pop(binding.id, None)) is None:
                     ids = ", ".join(check.id or "" for check in self.open_checks()) or "none"
-                    raise Refused(f"it is not open, and a verdict is final. Open checks: {ids}")
+                    judged = binding.id in self.step.results
+                    why = ", and a verdict is final" if judged else " in this step"
+                    raise Refused(f"it is not open{why}. Open checks: {ids}")
                 checks.append((binding, as_check(planned, binding)))
             except Refused as refusal:
                 faults.append(f"check {binding.id}: {refusal}")

@@ -15,7 +15,8 @@ QUOTED: Final = (
 )
 PLACEHOLDER: Final = r"\$\{[^{}\n]+\}"
 URL: Final = r"https?://[!-~]*[A-Za-z0-9/=}_-]"
-_LITERAL: Final = re.compile(rf"```.*?```|{QUOTED}|{URL}|{PLACEHOLDER}", re.DOTALL)
+_PATH: Final = r"(?<![!-~])/[A-Za-z](?:[!-~]*[A-Za-z0-9/=}>_-])?"
+_LITERAL: Final = re.compile(rf"```.*?```|{QUOTED}|{URL}|{_PATH}|{PLACEHOLDER}", re.DOTALL)
 FILLER: Final = "\x01"
 
 
@@ -56,8 +57,8 @@ ACTION: Final = re.compile(
     r"(?i)(?:(?:then|finally|next|afterwards|now)\s+)?"
     r"(?:click|press|tap|open|go|navigate|visit|type|enter|fill|select|choose|submit|send|call|add"
     r"|remove|delete|create|(?:log|sign) ?(?:in|out)|upload|reload|refresh|wait|search|close|apply"
-    r"|place|fetch|clean up|set|sort|tick|untick|clear)\s"
-    r"(?!\s*(?:\w+\s+){0,2}(?:is|are|succeeds|fails|works|returns|shows|should|has)\b)"
+    r"|place|fetch|clean up|set|sort|tick|untick|clear|get|post|put|patch)\s"
+    r"(?!\s*(?:\S+\s+){0,2}(?:is|are|succeeds|fails|works|returns|shows|should|has)\b)"
     r"|(?:然后|再|最后|接着|随后)?(?:点击|单击|打开|访问|输入(?!框)|填写|选择|发送|调用|刷新|等待|关闭|清理)"
     r"(?!.{0,6}(?:成功|失败|为|后))|然后|再|最后(?!一)|接着"
 )
@@ -84,7 +85,7 @@ STATE: Final = any_of(
     r"|okay|fine|good|success|successful|same|equal|different|open|empty|blank|on|off|in|out|up|down"
     r"|set|kept|sent|ready|available|unavailable|unique|positive|negative|higher|lower|larger"
     r"|smaller|cheaper|free|new|fast|slow|ascending|descending|displayed|updated|unchanged|returned"
-    r"|json|numeric|first|last|complete|done|clear|readable|clickable|sensible|reasonable",
+    r"|left|number|string|text|list|array|object|boolean|json|numeric|first|last|complete|done|clear|readable|clickable|sensible|reasonable",
     r"可见|正确|正常|成功|失败|一致|相同|不同|升序|降序|有效|无效|选中|禁用|可用|状态|格式|类型|数组|列表|对象|数字|的",
 )
 
@@ -105,8 +106,8 @@ ROLE_WORDS: Final = {
     "status": "message status notice 提示 消息",
     "dialog": "dialog modal popup 弹窗 对话框",
     "alertdialog": "dialog modal popup 弹窗 对话框",
-    "row": "row line result item empty 行 记录 结果 空",
-    "listitem": "item entry result list empty 项 条 结果 列表 空",
+    "row": "row line result item empty nothing 行 记录 结果 空",
+    "listitem": "item entry result list empty nothing 项 条 结果 列表 空",
     "button": "button 按钮",
     "link": "link 链接",
     "heading": "heading title 标题",
