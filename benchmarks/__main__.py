@@ -1,5 +1,6 @@
 """Runs the benchmarks and prints a Markdown table."""
 
+import compileall
 import pkgutil
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +18,9 @@ from benchmarks.harness import CACHE, Bench
 def main(names: tuple[str, ...], scale: float, repeats: int) -> None:
     """Run the benchmarks NAMES, or all of them."""
     found = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    # An installed package has its bytecode, and so do the baselines.
+    for package in ("ledger_core", "adapters", "report"):
+        compileall.compile_dir(CACHE.parent / package, quiet=1)
     print("| Work | Ours | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|")
     # Beside the checkout, because a temporary folder may be in memory, where syncs are free.
     CACHE.mkdir(exist_ok=True)

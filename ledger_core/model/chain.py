@@ -11,8 +11,8 @@ from ledger_core.model.events import Event, Line
 # What the first line chains to.
 GENESIS: Final = b"0" * 64
 OPENING: Final = b'{"seq":0,'
-# Without its newline, a line ends with 64 hex digits and `"}`.
-TAIL: Final = 66
+# A line ends with 64 hex digits, `"}` and a newline.
+TAIL: Final = 67
 
 decode_line: Final = msgspec.json.Decoder(Line, float_hook=Decimal).decode
 decode_event: Final = msgspec.json.Decoder[Event](Event, float_hook=Decimal).decode
@@ -28,9 +28,9 @@ def chained(previous: bytes, seq: int, synced: int, at: int, event: bytes) -> tu
 
 
 def stated_hash(line: bytes) -> bytes:
-    return line[-TAIL:-2]
+    return line[-TAIL:-3]
 
 
 def follows(previous: bytes, line: bytes) -> bool:
-    """Whether `line`, without its newline, is intact and comes after the hash `previous`."""
-    return sha256(previous + line[:-TAIL]).hexdigest().encode() + b'"}' == line[-TAIL:]
+    """Whether `line` is intact and comes after the hash `previous`."""
+    return sha256(previous + line[:-TAIL]).hexdigest().encode() + b'"}\n' == line[-TAIL:]

@@ -12,6 +12,8 @@ from ledger_core.store.folder import RESULTS
 from ledger_core.store.journal import Journal
 
 LEAST_GROWTH: Final = 4 << 20
+# A checkpoint is written twice, so all of them together add under a tenth to the log.
+_GROWTH_PER_BYTE: Final = 32
 
 
 class Checkpoints:
@@ -33,7 +35,7 @@ class Checkpoints:
         append(Checkpointed(path, through, len(data), sha256(data).hexdigest()))
         self._retained.append(path)
         # Checkpoints grow with the run, so they must thin out to keep the bytes written linear.
-        self._due_at = journal.size + max(LEAST_GROWTH, 8 * len(data))
+        self._due_at = journal.size + max(LEAST_GROWTH, _GROWTH_PER_BYTE * len(data))
         journal.sync()
         journal.publish(RESULTS, data)
         while len(self._retained) > RETAINED:

@@ -72,9 +72,9 @@ class Bodies:
             if (kept := self.cache.get(offset)) is not None:
                 return kept[0]
             with BufferedReader(cast(RawIOBase, self._folder.open(LOG))) as log:
-                log.seek(offset - TAIL - 1)
-                previous = stated_hash(log.read(TAIL + 1)[:-1])
-                raw = log.readline(MAX_LINE_BYTES)[:-1]
+                log.seek(offset - TAIL)
+                previous = stated_hash(log.read(TAIL))
+                raw = log.readline(MAX_LINE_BYTES)
             try:
                 line = decode_line(raw) if follows(previous, raw) else None
                 event = line.event if line and verified_hash in (None, line.hash) else None

@@ -77,10 +77,9 @@ def _later_line_that_vouches(replay: Replay) -> Generator[Progress, None, str | 
         # Power loss can turn many unsynced lines into one stretch of zeros, so read on past it.
         while piece := log.readline(MAX_LINE_BYTES):
             if piece.endswith(b"\n"):
-                raw = piece[:-1]
-                if follows(previous, raw) and _synced(raw) > trusted:
+                if follows(previous, piece) and _synced(piece) > trusted:
                     return f"line {number}"
-                previous, number, began = stated_hash(raw), number + 1, log.tell()
+                previous, number, began = stated_hash(piece), number + 1, log.tell()
             elif log.tell() - began > _LONGEST_TEAR:
                 message = f"The line is longer than {MAX_LINE_BYTES:,} bytes. {_RESTORE}"
                 raise Damage("line_too_long", f"{LOG}:{number}", message)

@@ -104,8 +104,8 @@ class Replay:
                     raise IllegalEvent("A ledger must open with run_started, in this format.")
                 if detailer is not None:
                     detailer.add(state, line, event, offset, actual)
-                head = raw[-TAIL:-2]
-                offset += size + 1
+                head = raw[-TAIL:-3]
+                offset += size
                 if paused:
                     break
             return paused

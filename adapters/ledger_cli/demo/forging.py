@@ -38,5 +38,5 @@ def _forged_checkpoint(run: Path, event: ev.Checkpointed) -> ev.Checkpointed:
 
 
 def chain_is_intact(run: Path) -> bool:
-    lines = (run / LOG).read_bytes().splitlines()
+    lines = (run / LOG).read_bytes().splitlines(keepends=True)
     return all(map(follows, [GENESIS, *map(stated_hash, lines)], lines))
