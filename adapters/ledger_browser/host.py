@@ -1,9 +1,12 @@
 """The browser itself: launching it or attaching to it, and making sure that it ends."""
 
+import json
 import os
 import re
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
 from typing import Final
 
 import anyio
@@ -103,7 +106,7 @@ class Host:
 
     async def _started(self) -> Playwright:
         # Cancelled half way, Playwright's process would run on with nothing to stop it by.
-        with anyio.CancelScope(shield=True):
+        with anyio.CancelScope(shield=True), _outlasting_signals():
             playwright = self._playwright = self._playwright or await async_playwright().start()
         playwright.selectors.set_test_id_attribute(self.options.test_id_attribute)
         return playwright
@@ -117,8 +120,10 @@ class Host:
             headless=not self.options.headed,
             args=[*_QUIET, tag(self._run)],
             env={name: text for name, text in os.environ.items() if not name.startswith("LEDGER_")},
-            # Ctrl-C reaches Playwright too, and cleanup steps still need the browser.
+            # Signals reach Playwright too, and cleanup steps still need the browser.
             handle_sigint=False,
+            handle_sigterm=False,
+            handle_sighup=False,
             timeout=_START_SECONDS * 1000,
         )
 
@@ -149,6 +154,25 @@ class Host:
             )
         remedy = "browser.headed needs a display." if self.options.headed else INSTALL_HINT
         return Blocked(f"Chromium did not start: {cause(error)}. {remedy}")
+
+
+@contextmanager
+def _outlasting_signals() -> Iterator[None]:
+    """Have Playwright's process load steadfast.js. It takes options from our environment alone."""
+    script = json.dumps(str(files(__package__) / "steadfast.js"), ensure_ascii=False)
+    option, before = f"--require {script}", os.environ.get("NODE_OPTIONS")
+    if option in (before or ""):
+        # Another run in this process is starting one too, and will put the variable back.
+        yield
+        return
+    os.environ["NODE_OPTIONS"] = f"{before or ''} {option}"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["NODE_OPTIONS"]
+        else:
+            os.environ["NODE_OPTIONS"] = before
 
 
 async def _process_of(devtools: CDPSession) -> int:

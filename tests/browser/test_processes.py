@@ -61,7 +61,8 @@ from tests.support.browsing import driving, visitor
 
 async def main(url, run):
     interrupted = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupted.set)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
     async with driving() as driver:
         user = await visitor(driver, url, run=run)
         print("ready", flush=True)
@@ -75,7 +76,7 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-async def test_ctrl_c_leaves_the_browser_for_cleanup_and_kill_9_does_not(site, pytestconfig):
+async def test_signals_leave_the_browser_for_cleanup_and_kill_9_does_not(site, pytestconfig):
     run = uuid4().hex
     command = [sys.executable, "-c", HARNESS, site.page("Cleaned"), run]
     options = {"cwd": pytestconfig.rootpath, "stdout": subprocess.PIPE, "text": True}
@@ -83,7 +84,8 @@ async def test_ctrl_c_leaves_the_browser_for_cleanup_and_kill_9_does_not(site, p
         try:
             assert harness.stdout.readline() == "ready\n"
             browser = browser_of(run)
-            os.killpg(harness.pid, signal.SIGINT)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                os.killpg(harness.pid, number)
             assert harness.stdout.readline() == "Cleaned\n"
         finally:
             harness.kill()

@@ -8,6 +8,8 @@ import subprocess
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
+import av
+
 import ledger_core
 from tests.support.browsing import browser_of
 from tests.support.command import LEDGER, ledger
@@ -170,6 +172,24 @@ def test_a_browser_killed_during_a_post_is_unknown_and_quarantines_the_site(site
     assert (running.returncode, result.integrity, result.status) == (1, "verified", "ERROR")
     assert result.detail.instances[0].steps[0].operations[-1].outcome == "UNKNOWN"
     assert "ledger release" in ledger("run", "plan.json", cwd=tmp_path).stderr
+
+
+def test_the_video_of_a_killed_run_lies_where_the_ledger_says_and_plays(site, tmp_path):
+    red, wait = site.page("<body style=background:#f00>."), {"do": "wait", "seconds": 60}
+    write_plan(tmp_path, site.url, case("long", shows(".", "body"), goto(red), wait))
+    with subprocess.Popen([*LEDGER, "run", "plan.json", "--video"], cwd=tmp_path) as running:
+        while running.poll() is None:
+            if any(b"mdat" in it.read_bytes() for it in tmp_path.glob("runs/*/evidence/*.mp4")):
+                running.kill()
+            site.closing.wait(0.05)
+
+    [video] = tmp_path.glob("runs/*/evidence/*.mp4")
+    result = ledger_core.verify(video.parent.parent, detail=True)
+    assert (running.returncode, result.integrity) == (-signal.SIGKILL, "interrupted")
+    assert f"evidence/{video.name}" in result.detail.instances[0].steps[0].remarks[0].text
+    with av.open(video) as played:
+        pixels = [bytes(frame.reformat(2, 2, "rgb24").planes[0])[:3] for frame in played.decode()]
+    assert any(red > blue + 100 for red, _, blue in pixels)
 
 
 def test_the_doctor_names_what_is_missing_and_changes_nothing(tmp_path):
