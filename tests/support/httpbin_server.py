@@ -1,13 +1,14 @@
 """httpbin, an application that this project did not write, on loopback."""
 
 import re
-import threading
 import warnings
 from contextlib import contextmanager
 
 import werkzeug.http
 from werkzeug.datastructures import Authorization
 from werkzeug.serving import WSGIRequestHandler, make_server
+
+from tests.support.loopback import running
 
 
 class _Quiet(WSGIRequestHandler):
@@ -34,10 +35,5 @@ def serve_httpbin(ssl_context=None):
     server = make_server(
         "127.0.0.1", 0, application, threaded=True, request_handler=_Quiet, ssl_context=ssl_context
     )
-    thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
-    thread.start()
-    try:
+    with running(server):
         yield f"{'https' if ssl_context else 'http'}://127.0.0.1:{server.port}"
-    finally:
-        server.shutdown()
-        thread.join()

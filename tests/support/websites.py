@@ -2,8 +2,10 @@
 
 import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from itertools import count
+
+from tests.support.loopback import QuietHandler, running
 
 
 class Website(ThreadingHTTPServer):
@@ -33,10 +35,9 @@ class Website(ThreadingHTTPServer):
         return [(path, body) for method, path, body in self.requests if method == "POST"]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append((self.command, self.path, body.decode(errors="replace")))
+        self.server.requests.append((self.command, self.path, self.body().decode(errors="replace")))
         missing = 404, {}, b"Not found", 0
         status, headers, content, delay = self.server.routes.get(self.path.split("?")[0], missing)
         self.server.closing.wait(delay)
@@ -50,16 +51,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
-    def log_message(self, *_):
-        pass
-
 
 @contextmanager
 def website():
-    with Website() as site:
-        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
+    with running(Website()) as site:
         try:
             yield site
         finally:
             site.closing.set()
-            site.shutdown()
