@@ -134,8 +134,9 @@ class Timeline:
                 step.remarks.append(Remark("warning", legible(_headline(warning))))
         producer = self._judge(trace, step)
         # Any other status is a finding, and stays in sight as a step of its own.
-        if step.status == "PASS" and producer is self.steps[-1] and producer.phase == step.phase:
-            producer.checks += step.checks
+        last = self.steps[-1] if self.steps else None
+        if step.status == "PASS" and last and producer is last and last.phase == step.phase:
+            last.checks += step.checks
         else:
             self.steps.append(step)
 

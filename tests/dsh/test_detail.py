@@ -34,6 +34,15 @@ def as_text(detail):
     return msgspec.json.encode(detail, enc_hook=lambda hook: hook()).decode()
 
 
+def test_a_first_step_that_checks_its_own_reading_is_shown(tmp_path):
+    reads, checks = fetch("get", {"n": 1}), check("get", "get.response.body.n", 1)
+    both = checks | reads | {"script": checks["script"] | reads["script"]}
+
+    [step] = detail_of(write_run(tmp_path, [case("a", [both])])).instances[0].steps
+
+    assert [it.status for it in step.checks] == ["PASS"]
+
+
 def test_a_passing_check_sits_on_the_step_that_read_its_value(tmp_path):
     detail = detail_of(shop_run(tmp_path))
     instance = detail.instances[0]

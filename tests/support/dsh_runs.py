@@ -365,6 +365,8 @@ class _Plugin:
             instance["blocked"] = not self.stopped
             self.finish_step("SKIPPED" if self.stopped else "BLOCKED")
         elif "assertion" in step:
+            if "action" in step:
+                self.request(step["script"], step["action"]["capture"]["response"])
             self.finish_step(self.evaluate(step))
         else:
             self.save()
