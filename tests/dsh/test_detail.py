@@ -7,19 +7,8 @@ from msgspec import UNSET
 
 from ledger_core import verify
 from ledger_core.model.values import restored
-from tests.support.dsh_runs import (
-    MARKER,
-    PNG,
-    STARTED,
-    case,
-    check,
-    fetch,
-    forge,
-    page,
-    shop_run,
-    worded,
-    write_run,
-)
+from tests.support.dsh_plugin import MARKER, PNG, STARTED
+from tests.support.dsh_runs import case, check, fetch, forge, page, shop_run, worded, write_run
 
 START = int(STARTED.timestamp() * 1000)
 

@@ -3,8 +3,8 @@
 import pytest
 
 from ledger_core import verify
+from tests.support.dsh_plugin import MARKER
 from tests.support.dsh_runs import (
-    MARKER,
     case,
     check,
     events_of,

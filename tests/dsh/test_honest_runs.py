@@ -8,11 +8,11 @@ import pytest
 from ledger_core import verify
 from ledger_core.dsh import replay
 from ledger_core.store.folder import RunFolder
+from tests.support.dsh_plugin import dumps
 from tests.support.dsh_runs import (
     append_event,
     case,
     check,
-    dumps,
     events_of,
     fetch,
     forge,

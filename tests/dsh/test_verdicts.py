@@ -4,7 +4,8 @@ import pytest
 
 from ledger_core import verify
 from ledger_core.dsh.masks import fits
-from tests.support.dsh_runs import MARKER, case, check, fetch, forge, page, write_run
+from tests.support.dsh_plugin import MARKER
+from tests.support.dsh_runs import case, check, fetch, forge, page, write_run
 
 VERDICTS = ["PASS", "FAIL", "ERROR", "INCONCLUSIVE"]
 RANGE = {"op": "range", "unit": "ml", "tolerance": 0}
