@@ -1,6 +1,7 @@
 """Each instance against the plan: what it owed, and the status that its steps give."""
 
 from collections.abc import Iterable, Iterator
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from ledger_core.dsh.traces import InstanceTrace
 from ledger_core.errors import Damage
 from ledger_core.model.statuses import Status
 
-_DONE = ("SUCCEEDED", "PASS")
+_DONE: Final = ("SUCCEEDED", "PASS")
 
 
 def cases_of(run: SuiteRun, where: str) -> Iterator[Case]:

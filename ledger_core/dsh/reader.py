@@ -93,12 +93,10 @@ def _verify(folder: RunFolder, log: Log, *, detail: bool) -> Generator[None, Non
 
     interruptions = list(_interruptions(log, history, where))
     sealed = not interruptions
-    if history.has_unsettled_calls or run.incomplete or run.resource_quarantined:
+    unsettled = history.has_unsettled_calls or run.incomplete or run.resource_quarantined
+    if unsettled:
         message = "The run is incomplete, or left its environment in an unknown state."
         remarks.append(Finding("incomplete", where, message))
-        sound = False
-    else:
-        sound = sealed
     results = []
     for trace in history.instances:
         status = instances.rebuilt_status(trace, sealed=sealed)
@@ -115,7 +113,7 @@ def _verify(folder: RunFolder, log: Log, *, detail: bool) -> Generator[None, Non
         path=folder.path,
         format=log.format,
         integrity="verified" if sealed else "interrupted",
-        status=run_status((result.status for result in results), sound=sound),
+        status=run_status((result.status for result in results), sound=sealed and not unsettled),
         events=log.events,
         not_recomputed=sum(not s.recomputed for trace in history.instances for s in trace.steps),
         instances=tuple(results),
