@@ -2,7 +2,7 @@
 
 from ledger_audit.auditing import Audit, Outcome, audit
 from ledger_audit.changes import Change
-from ledger_audit.own import load_properties
 from ledger_audit.subject import Subject
+from ledger_audit.user_properties import load_properties
 
 __all__ = ["Audit", "Change", "Outcome", "Subject", "audit", "load_properties"]

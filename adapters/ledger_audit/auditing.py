@@ -14,9 +14,9 @@ from hypothesis import configuration
 from hypothesis import strategies as st
 
 from ledger_audit.invariants import INVARIANTS, PRIVATE, Inapplicable
-from ledger_audit.own import PREFIX, Property, explained, is_generative
 from ledger_audit.subject import Subject
 from ledger_audit.tampering import DSH_LIMITS, TAMPERINGS, UNEXPOSED
+from ledger_audit.user_properties import PREFIX, Property, explained, is_generative
 from ledger_core import BadInput, Progress, Result, verify
 from ledger_core.store.folder import LOG
 

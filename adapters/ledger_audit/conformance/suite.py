@@ -9,7 +9,7 @@ import anyio
 from ledger_audit.conformance import acting, reading
 from ledger_audit.conformance.bench import BROWSER, HTTP, PATIENCE_SECONDS, Bench, Dialect
 from ledger_audit.conformance.witness import witness
-from ledger_audit.own import explained
+from ledger_audit.user_properties import explained
 from ledger_core import BadInput
 from ledger_core.drivers import Driver, Page
 
