@@ -85,7 +85,7 @@ async def produce_async(
     if not timeout > 0:
         raise BadInput(f"The timeout is a number of seconds above 0, not {timeout!r}.")
     words = launching.words_of(command)
-    if prompt is None and launching.placeholders_in(words) & {"prompt", "prompt_file"}:
+    if prompt is None and launching.carries_prompt(words):
         raise BadInput("The command has a place for a prompt. Give one, as prompt=.")
     owed = Target.of(Path(target), Path(workspace), Path(folder))
     text = None if prompt is None else template("artifact").format(task=prompt, target=owed.path)

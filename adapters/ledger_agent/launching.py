@@ -47,6 +47,10 @@ def placeholders_in(words: Sequence[str]) -> set[str]:
     return {name for word in words for name in _PLACEHOLDER.findall(word)}
 
 
+def carries_prompt(words: Sequence[str]) -> bool:
+    return not placeholders_in(words).isdisjoint({"prompt", "prompt_file"})
+
+
 def launch(
     words: Sequence[str], values: Mapping[str, str], cwd: Path, env: Mapping[str, str]
 ) -> Launch:
@@ -57,8 +61,7 @@ def launch(
     argv = [_PLACEHOLDER.sub(lambda it: values.get(it[1], it[0]), word) for word in words]
     # A prompt can be longer than a variable may be.
     variables = {f"LEDGER_AGENT_{k.upper()}": v for k, v in values.items() if k != "prompt"}
-    carried = placeholders_in(words) & {"prompt", "prompt_file"}
-    stdin = "" if carried else values.get("prompt", "")
+    stdin = "" if carries_prompt(words) else values.get("prompt", "")
     return Launch(argv=argv, cwd=cwd, env={**env, **variables}, stdin=stdin)
 
 

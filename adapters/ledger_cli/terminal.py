@@ -21,19 +21,27 @@ def inert(text: str) -> str:
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
+def inert_lines(text: str) -> str:
+    return "\n".join(map(inert, text.split("\n")))
+
+
+def inert_json(line: str) -> str:
+    """The same JSON value, with control characters escaped."""
+    return _CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", line)
+
+
 def painted(word: str) -> str:
     """A status or an integrity in its colour."""
     return click.style(word, fg=_COLOURS.get(word.strip(), "yellow"), bold=True)
 
 
 def complain(message: str) -> None:
-    click.echo("error: " + "\n".join(map(inert, message.split("\n"))), err=True)
+    click.echo(f"error: {inert_lines(message)}", err=True)
 
 
 def print_json(value: object) -> None:
     """One object on one line of standard output."""
-    line = json.dumps(value, ensure_ascii=False)
-    click.echo(_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", line))
+    click.echo(inert_json(json.dumps(value, ensure_ascii=False)))
 
 
 def warn(message: str) -> None:

@@ -13,7 +13,7 @@ from ledger_agent.supervisor import Supervisor
 from ledger_cli import watching, wiring
 from ledger_cli.settings import Settings
 from ledger_cli.stopping import Signals
-from ledger_cli.terminal import inert
+from ledger_cli.terminal import inert_lines
 from ledger_core import InstanceResult, LedgerError, Result, verify
 from ledger_core.engine import Finished, Run
 from ledger_core.engine.guided import GuidedRun
@@ -73,7 +73,7 @@ def _verified(finished: Finished) -> tuple[Result, Path | None]:
 
 
 def _say(text: str) -> None:
-    watching.say("\n".join(map(inert, text.split("\n"))))
+    watching.say(inert_lines(text))
 
 
 async def _watch(guided: GuidedRun, signals: Signals) -> None:

@@ -2,25 +2,20 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Final
 
 import ledger_cases
 from ledger_browser import BrowserDriver
+from ledger_cli.installed_drivers import installed_drivers
 from ledger_cli.settings import Settings
 from ledger_cli.terminal import warn
 from ledger_core import BadInput, LedgerError, Result, verify
-from ledger_core.drivers import Blocked, Driver, Scope, Session
+from ledger_core.drivers import Driver
 from ledger_core.engine import Finished
-from ledger_core.engine.halts import described
 from ledger_core.engine.replaying import REPLAY
 from ledger_core.model.plan import Plan
 from ledger_http import HttpDriver
 from ledger_mcp.driver import McpDriver
-
-DRIVER_ENTRY_POINTS: Final = "evidence_ledger.drivers"
 
 
 def log_to_stderr() -> None:
@@ -55,33 +50,7 @@ def load_plan(path: Path, data: Path | None, encoding: str, settings: Settings) 
 def drivers(settings: Settings) -> list[Driver]:
     """Fresh drivers for one run. None starts anything before it is used."""
     servers = [McpDriver(name, server) for name, server in settings.mcp_servers.items()]
-    return [HttpDriver(), BrowserDriver(settings.browser), *_installed_drivers(), *servers]
-
-
-class _Installed:
-    """Another package's driver. It is loaded when a plan uses it, so a broken one bars no other."""
-
-    def __init__(self, entry: EntryPoint) -> None:
-        self.name, self._entry = entry.name, entry
-        self._driver: Driver | None = None
-
-    async def open(self, scope: Scope) -> Session:
-        try:
-            self._driver = driver = self._driver or self._entry.load()()
-        except Exception as error:
-            raise Blocked(
-                f"The driver {self.name} ({self._entry.value}) cannot be loaded. "
-                f"{described(error)}. Mend or reinstall its package."
-            ) from error
-        return await driver.open(scope)
-
-    async def aclose(self) -> None:
-        if self._driver is not None:
-            await self._driver.aclose()
-
-
-def _installed_drivers() -> Iterator[Driver]:
-    return map(_Installed, entry_points(group=DRIVER_ENTRY_POINTS))
+    return [HttpDriver(), BrowserDriver(settings.browser), *installed_drivers(), *servers]
 
 
 def conclude(finished: Finished) -> tuple[Result, Path | None]:

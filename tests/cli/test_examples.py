@@ -9,7 +9,7 @@ import attrs
 import pytest
 
 from ledger_browser import find_chromium
-from ledger_cli import shop, wiring
+from ledger_cli import installed_drivers, shop
 from ledger_cli.settings import Settings, load_settings
 from ledger_core.drivers import OutcomeUnknown
 from ledger_core.engine import Budgets
@@ -49,7 +49,7 @@ def test_the_example_answers_release_a_quarantine(cli):
 def test_the_example_entry_point_is_in_the_group_that_is_searched():
     project = tomllib.loads(*examples("running.md", "toml"))["project"]
 
-    assert list(project["entry-points"]) == [wiring.DRIVER_ENTRY_POINTS]
+    assert list(project["entry-points"]) == [installed_drivers.ENTRY_POINTS]
 
 
 def test_the_example_settings_load_and_the_page_lists_every_setting():

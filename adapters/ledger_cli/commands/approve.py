@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ledger_cli.run_flags import out_option
-from ledger_cli.terminal import inert
+from ledger_cli.terminal import inert, inert_lines
 from ledger_core import BadInput, find_runs, verify
 from ledger_core.control import answer_review, awaits_review
 from ledger_core.model.detail import RunDetail
@@ -27,7 +27,7 @@ def command(
     folder, detail = _waiting(place)
     assert detail.draft is not None
     if digest is None:
-        click.echo("\n".join(map(inert, review_text(detail).split("\n"))))
+        click.echo(inert_lines(review_text(detail)))
         digest = detail.draft.digest
         if not click.confirm(f"{'Reject' if reject else 'Approve'} draft {digest}?"):
             click.echo("No answer was given. The run keeps waiting.")

@@ -1,11 +1,9 @@
-import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ledger_cli.terminal import inert
+from ledger_cli.terminal import inert, inert_json
 
 if TYPE_CHECKING:
     from ledger_core.model.instances import Instance
@@ -45,10 +43,8 @@ def _json(instance: "Instance", redactor: "Redactor") -> str:
         "task": instance.task and redactor.text(instance.task),
         "parameters": redactor.mask(exact(instance.parameters)),
     }
-    # `shown` keeps every digit of a number, but leaves some characters that a terminal obeys.
-    return re.sub(
-        "[^ -~]", lambda c: c[0] if inert(c[0]) == c[0] else json.dumps(c[0])[1:-1], shown(line)
-    )
+    # Unlike `print_json`, `shown` keeps every digit of a number.
+    return inert_json(shown(line))
 
 
 def _text(plan: "Plan", instance: "Instance", redactor: "Redactor") -> str:

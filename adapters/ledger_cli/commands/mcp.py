@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ledger_cli.run_flags import as_settings, run_flags
-from ledger_cli.terminal import inert
+from ledger_cli.terminal import inert_lines
 
 if TYPE_CHECKING:
     from ledger_cli.settings import Settings
@@ -94,4 +94,4 @@ def _open_run(settings: "Settings", start: "Start") -> "GuidedRun":
 
 
 def _show(draft: str) -> None:
-    click.echo("\n".join(map(inert, draft.split("\n"))), err=True)
+    click.echo(inert_lines(draft), err=True)

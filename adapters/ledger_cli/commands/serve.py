@@ -1,12 +1,9 @@
 """`ledger serve`: the runs of a folder in a web page."""
 
-import json
 import os
-import re
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final
 
 import click
 
@@ -18,9 +15,6 @@ if TYPE_CHECKING:
     from ledger_web import Site
 
 TOKEN_VARIABLE: Final = "LEDGER_SERVE_TOKEN"
-_HIDDEN: Final = "•••"
-# Where a URL can hold a credential under any name: before the host, and after the path.
-_PRIVATE_IN_URL: Final = re.compile(r"(?<=://).*(?=@)|(?<=[?#]).+", re.S)
 
 
 @click.command("serve")
@@ -56,38 +50,13 @@ def command(
 def site_of(settings: "Settings") -> "Site":
     from ledger_browser import close_orphans
     from ledger_browser.doctor import examine
+    from ledger_cli.shown_settings import shown_settings
     from ledger_web import Site
 
     return Site(
         root=settings.out,
         language=settings.language,
-        settings=dict(_shown(settings)),
+        settings=dict(shown_settings(settings)),
         doctor=partial(examine, settings.browser),
         close_orphans=close_orphans,
     )
-
-
-def _shown(section: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Each setting by its name in ledger.toml, with nothing that could be a credential."""
-    import attrs
-
-    for field in attrs.fields(type(section)):
-        name, value = prefix + field.name, getattr(section, field.name)
-        if attrs.has(type(value)):
-            yield from _shown(value, f"{name}.")
-        elif isinstance(value, dict) and value:
-            for key, item in value.items():
-                # A server's command, variables and headers can hold one anywhere.
-                yield f"{name}.{key}", _text(item) if isinstance(item, tuple) else _HIDDEN
-        else:
-            yield name, _HIDDEN if value and not field.repr else _text(value)
-
-
-def _text(value: object) -> str:
-    from ledger_core.store.redaction import Redactor
-
-    if isinstance(value, tuple):
-        return ", ".join(map(_text, value))
-    if isinstance(value, str | Path):
-        return Redactor().text(_PRIVATE_IN_URL.sub(_HIDDEN, str(value)))
-    return "" if value in (None, {}) else json.dumps(value)

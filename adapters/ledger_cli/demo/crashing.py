@@ -1,6 +1,5 @@
 """Running a plan in another process, and killing that while a request is in flight."""
 
-import os
 import signal
 import socket
 import subprocess
@@ -11,6 +10,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from ledger_agent.launching import inherited
 from ledger_core import LedgerError, find_runs
 from ledger_core.model.plan import Action, Case, Check, Plan, Step
 from ledger_core.model.values import encode
@@ -20,7 +20,7 @@ _PATIENCE_SECONDS: Final = 60
 
 def killed_run(plan: Plan, root: Path, secrets: dict[str, str]) -> Path:
     """Run `plan` and one more case, whose server never answers. Returns the dead run's folder."""
-    environ = {k: v for k, v in os.environ.items() if not k.startswith("LEDGER_")} | secrets
+    environ = inherited() | secrets
     earlier = set(root.iterdir())
     with socket.create_server(("127.0.0.1", 0)) as silent, TemporaryDirectory() as folder:
         last = _waiting_case(f"http://127.0.0.1:{silent.getsockname()[1]}/stock")
