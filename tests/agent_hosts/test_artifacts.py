@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import zipfile
 from pathlib import Path
 from unittest.mock import Mock
@@ -16,6 +15,7 @@ from ledger_agent import produce, produce_async
 from ledger_agent.endings import classify
 from ledger_agent.processes import LOG_CHARACTERS, Exit
 from ledger_agent.targets import Target
+from tests.support.waiting import until
 
 DROP = "echo 'Error: stream disconnected before completion'"
 
@@ -154,11 +154,12 @@ def test_a_failed_attempt_keeps_both_its_file_and_its_failure(owing, ending):
 
 
 def test_a_timeout_kills_the_whole_group_and_is_never_retried(owing, workspace):
-    made, step = owing(f"trap '' TERM; sleep 100 & echo $! > child; {DROP}; wait", timeout=0.5)
+    made, step = owing(f"trap '' TERM; sleep 100 & echo $! > child; {DROP}; wait", timeout=2)
 
     assert [it.ending for it in made.attempts] == ["timeout"]
     assert (step.operations[0].outcome, step.status) == ("ERROR", "ERROR")
-    assert not is_alive((workspace / "child").read_text())
+    # A killed process is gone only once it has been scheduled again.
+    assert until(lambda: not is_alive((workspace / "child").read_text()))
 
 
 def test_a_child_that_outlives_the_command_is_ended(owing, workspace):
@@ -231,8 +232,7 @@ def test_ctrl_c_in_a_plain_harness_ends_the_process_and_seals(tmp_path):
             ledger_agent.produce(step, command, "out.md")
     """
     harness = subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.PIPE)
-    while not (tmp_path / "pid").exists() and harness.poll() is None:
-        time.sleep(0.02)
+    until(lambda: (tmp_path / "pid").exists() or harness.poll() is not None)
     harness.send_signal(signal.SIGINT)
 
     assert b"KeyboardInterrupt" in harness.communicate()[1]

@@ -4,7 +4,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 import tomllib
 from pathlib import Path
 
@@ -12,8 +11,9 @@ import pytest
 
 from ledger_agent.hosts import Host
 from ledger_cli.shop import serve
-from ledger_core import find_runs, verify
+from ledger_core import find_runs, record, verify
 from tests.support.command import LEDGER, ledger
+from tests.support.waiting import until
 
 HOST = [sys.executable, str(Path(__file__).with_name("scripted_host.py")), "moves.json"]
 DROP = "echo 'API Error: Connection error.'; false"
@@ -95,7 +95,7 @@ def test_a_host_that_never_connects_gives_a_sealed_error_whatever_it_says(run):
 
 
 def test_a_host_that_hangs_is_ended_with_the_planning_budget(run):
-    done = run(agent="sleep 100", env={"LEDGER_BUDGETS_PLANNING": "0.3"})
+    done = run(agent="sleep 100", env={"LEDGER_BUDGETS_PLANNING": "3"})
 
     assert done.result["status"] == "ERROR"
     assert "never connected" in done.stderr
@@ -140,19 +140,11 @@ def test_there_is_no_retry_once_state_may_have_changed(run):
 
 
 def test_a_host_that_swaps_in_a_consistent_passing_ledger_is_exposed(run, tmp_path):
-    (tmp_path / "swap.py").write_text(
-        """if True:
-        import shutil, ledger_core
-        with ledger_core.record("other") as run, run.case("c") as case, case.step("s") as step:
-            step.check("It is 200", 200, "eq", 200)
-        [ours] = ledger_core.find_runs("runs")
-        shutil.rmtree(ours)
-        shutil.copytree(run.directory, ours)
-        """
-    )
-
+    with record(tmp_path / "other") as other, other.case("c") as case, case.step("s") as step:
+        step.check("It is 200", 200, "eq", 200)
+    swap = "for it in runs/2*; do rm -r $it; mv other/2* $it; done"
     # The edit is the host's last act, after the run has been sealed and verified once.
-    done = run([START, plan(), fetch("/api/nothing"), shlex.join([sys.executable, "swap.py"])])
+    done = run([START, plan(), fetch("/api/nothing"), swap])
 
     assert verify(done.result["path"]).passed
     assert (done.returncode, done.result["integrity"]) == (4, "damaged")
@@ -179,8 +171,7 @@ def test_ctrl_c_cleans_up_seals_and_ends_the_host(project, tmp_path):
     cleanup = [{"text": "Tidy up", "actions": [{"do": "request", "url": "/api/products"}]}]
     arguments = project([START, plan(cleanup=cleanup), "touch waiting; sleep 100"])
     process = subprocess.Popen([*LEDGER, *arguments], cwd=tmp_path, stdout=subprocess.PIPE)
-    while not (tmp_path / "waiting").exists() and process.poll() is None:
-        time.sleep(0.05)
+    until(lambda: (tmp_path / "waiting").exists() or process.poll() is not None)
 
     process.send_signal(signal.SIGINT)
 

@@ -131,6 +131,10 @@ class WaitsTooLong(Honest):
 
 
 class IgnoresCancellation(Honest):
+    @staticmethod
+    def bent(scope):
+        return attrs.evolve(scope, action_seconds=3)
+
     async def perform(self, intent, origins):
         with anyio.CancelScope(shield=True):
             return await super().perform(intent, origins)

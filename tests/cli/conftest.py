@@ -51,8 +51,10 @@ def cli():
 
 
 @pytest.fixture
-def start(site):
+def start(site, monkeypatch):
     """Start the command in its own process group, and wait until it has asked for a path."""
+    # The call that hangs must still be in flight when the test gets round to it.
+    monkeypatch.setenv("LEDGER_BUDGETS_ACTION", "120")
     started = []
 
     def start(*arguments, until, **options):

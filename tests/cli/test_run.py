@@ -132,7 +132,7 @@ def test_shards_with_csv_rows_merge_into_one_report_that_misses_none(cli, write)
 def test_a_server_that_hangs_is_an_error_and_only_a_change_quarantines(cli, write, method, later):
     plan = write(case(step(request("/hang", method), checks=[check()])), case())
 
-    done = cli("run", plan, "--json", env={"LEDGER_BUDGETS_ACTION": "0.7"})
+    done = cli("run", plan, "--json", env={"LEDGER_BUDGETS_ACTION": "3"})
 
     assert statuses(done) == ["ERROR", later]
     assert ("ledger release" in done.stderr) == (method == "POST")

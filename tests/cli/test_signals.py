@@ -48,6 +48,7 @@ def test_a_second_ctrl_c_quits_at_once_and_leaves_an_interrupted_run(start, writ
 
     child.send_signal(signal.SIGINT)
     assert "Stopping" in child.stderr.readline()
+    # Any sooner, and it would count as an echo of the first.
     time.sleep(0.4)
     child.send_signal(signal.SIGINT)
 

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from ledger_core.engine import Budgets, RunOptions, run_plan
 from ledger_core.model.origins import Origins
 from ledger_core.model.plan import Action, Plan
 from ledger_mcp.driver import McpDriver, McpServer
+from tests.support import npm
 from tests.support.agent import bind, in_process
 from tests.support.command import ledger
 
@@ -195,6 +195,7 @@ async def test_a_call_that_hangs_is_unknown_and_a_read_may_follow(remote):
     with pytest.raises(OutcomeUnknown, match="No reply came"):
         await session.perform(await prepared(session, "hang"), ORIGINS)
 
+    object.__setattr__(scope, "action_seconds", 60)
     assert await replying(session, "still here") == {"text": "still here"}
     await driver.aclose()
 
@@ -312,10 +313,9 @@ def test_making_a_driver_does_not_import_mcp():
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
-@pytest.mark.skipif(not shutil.which("npm") or not find_chromium(), reason="needs npm and Chromium")
+@pytest.mark.skipif(find_chromium() is None, reason="there is no Chromium")
 def test_playwright_mcp_drives_the_shop_and_gives_no_script_execution(tmp_path):
-    install = ["sh", Path(__file__).parents[2] / "scripts/npm-package.sh"]
-    package = subprocess.check_output([*install, "@playwright/mcp", "0.0.88"], text=True).strip()
+    package = npm.package("@playwright/mcp", "0.0.88")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     (tmp_path / "config.json").write_text(
         json.dumps({"browser": {"launchOptions": {"args": quiet}}})

@@ -1,8 +1,8 @@
 import json
-import time
 
 from ledger_core import verify
 from tests.support.pytest_project import Project
+from tests.support.waiting import until
 
 MANY = """
     import os, signal, time, pytest
@@ -57,8 +57,7 @@ def test_unrun_tests_and_collection_errors_are_recorded_once(tmp_path):
 def test_workers_whose_controller_dies_cannot_make_a_passing_whole(tmp_path):
     kill = "os.kill(os.getppid(), signal.SIGKILL)"
     project = Project(tmp_path, test_it=MANY.format(kill)).pytest("-n", "1")
-    while any(verify(run.path).running for run in project.runs):
-        time.sleep(0.05)
+    until(lambda: not any(verify(run.path).running for run in project.runs))
 
     [controller] = [run for run in project.runs if run.detail.shard == (2, 2)]
     assert (controller.integrity, controller.status) == ("interrupted", "ERROR")

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -24,8 +23,7 @@ from ledger_core.store.environment import Environment
 from ledger_http import HttpDriver
 from ledger_web import Access, Server
 from tests.support.command import LEDGER
-
-PATIENCE = 60
+from tests.support.waiting import PATIENCE, until
 
 
 class Client(httpx.Client):
@@ -80,14 +78,6 @@ def command(*arguments, env=None):
                 yield client
         finally:
             process.kill()
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
-    return found
 
 
 @contextmanager

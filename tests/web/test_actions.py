@@ -2,22 +2,21 @@
 
 import json
 import threading
+from http.client import HTTPConnection
 
-import httpx
 import pytest
 
 import ledger_core
 from ledger_core.quarantine import quarantines
 from ledger_web import actions, errands
 from tests.report.runs import harness_run
+from tests.support.waiting import PATIENCE, until
 from tests.web.serving import (
     ORDERS,
-    PATIENCE,
     contents,
     quarantined,
     serving,
     under_review,
-    until,
 )
 
 ASSISTED = {"assisted": True, "external_stopped": True}
@@ -126,12 +125,13 @@ def test_a_close_that_succeeds_too_late_keeps_the_quarantine(root, monkeypatch, 
     body = quarantined(root) | ASSISTED
     with serving(root, close_orphans=close) as server:
         if cause == "timeout":
-            monkeypatch.setattr(actions, "_CLOSE_SECONDS", 1)
+            monkeypatch.setattr(actions, "_CLOSE_SECONDS", 2)
             assert server.post("actions/release", json=body).status_code == 409
-        while not closing.is_set():
-            with pytest.raises(httpx.TimeoutException):
-                server.post("actions/release", json=body, timeout=0.5)
-            closing.wait(PATIENCE)
+        else:
+            leaving = HTTPConnection("127.0.0.1", server.port)
+            leaving.request("POST", "/actions/release", json.dumps(body), dict(server.headers))
+            assert closing.wait(PATIENCE)
+            leaving.close()
         assert ended.wait(PATIENCE)
 
     assert len(quarantines(root)) == 1

@@ -14,7 +14,8 @@ from ledger_core.store.folder import RunFolder
 from ledger_report import write_reports
 from tests.report.runs import damage, harness_run, interrupt, one_step, png, rebuilt
 from tests.support.dsh_runs import shop_run
-from tests.web.serving import serving, until
+from tests.support.waiting import until
+from tests.web.serving import serving
 
 PRIVATE = ("secrets.json", "private-manual-cases.md", "manual-source.json", "evidence/stray.png")
 # More than the buffers of a loopback connection hold.

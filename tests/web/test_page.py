@@ -2,9 +2,8 @@
 
 import json
 import re
-import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -16,20 +15,19 @@ from ledger_browser import find_chromium
 from ledger_core.quarantine import quarantines
 from tests.report import runs
 from tests.report import test_page as report_page
+from tests.support import npm
 from tests.support.dsh_runs import shop_run
+from tests.support.loopback import QuietHandler, running
+from tests.support.waiting import PATIENCE, until
 from tests.support.websites import website
 from tests.web.serving import (
     ORDERS,
-    PATIENCE,
     command,
     contents,
     quarantined,
     serving,
     under_review,
-    until,
 )
-
-axe = report_page.axe
 
 
 @pytest.fixture(scope="module")
@@ -197,14 +195,13 @@ def test_a_draft_is_rejected_with_a_comment_and_a_new_one_is_not_approved_unawar
 def proxy():
     """Passes what is under /ledger/ on to `.upstream`, without that prefix."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             if not self.path.startswith("/ledger/"):
                 return self.send_error(404)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             address = front.upstream.address + self.path.removeprefix("/ledger/")
             headers = [pair for pair in self.headers.items() if pair[0] != "Host"]
-            asked = httpx.Request(self.command, address, headers=headers, content=body)
+            asked = httpx.Request(self.command, address, headers=headers, content=self.body())
             reply = front.upstream.send(asked)
             with suppress(OSError):
                 self.send_response_only(reply.status_code)
@@ -217,13 +214,9 @@ def proxy():
 
         do_POST = do_GET
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as front:
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as front:
         front.url = f"http://127.0.0.1:{front.server_port}/ledger/"
-        threading.Thread(target=front.serve_forever, args=(0.01,)).start()
-        try:
-            yield front
-        finally:
-            front.shutdown()
+        yield front
 
 
 @pytest.mark.parametrize("proxied", [False, True])
@@ -296,8 +289,9 @@ def test_the_list_is_searched_by_keyboard_and_language_and_theme_are_remembered(
     ("scheme", "language", "width"), [("light", "en", 1280), ("dark", "zh", 390)]
 )
 def test_every_view_keeps_text_as_text_fits_the_screen_and_passes_axe(
-    root, page, axe, scheme, language, width
+    root, page, scheme, language, width
 ):
+    axe = npm.axe_source() if npm.is_available() else None
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
     quarantined(root, runs.HOSTILE)
@@ -321,19 +315,22 @@ def test_every_view_keeps_text_as_text_fits_the_screen_and_passes_axe(
             "settings": "test_id_attribute",
         }
         page.goto(server.url)
-        page.evaluate(axe)
+        if axe:
+            page.evaluate(axe)
         for path, text in views.items():
             with page.expect_response(re.compile(re.escape(f"views/{path}?"))):
                 page.evaluate("path => location.hash = `#/${path}?page=1`", path)
             until(lambda path=path: page.evaluate("shownPath") == path)
             page.eval_on_selector_all(".step, .draft", "all => all.forEach(it => it.open = true)")
             expect(page.locator("#main")).to_contain_text(text)
-            found = page.evaluate("axe.run().then((result) => result.violations)")
+            found = page.evaluate("axe.run().then((result) => result.violations)") if axe else []
 
             assert [(rule["id"], [node["html"] for node in rule["nodes"]]) for rule in found] == []
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.locator("#view img, #view script").count() == 0
         page.goto("about:blank")
+    if not axe:
+        pytest.skip("all but axe was checked: axe-core is installed with npm, which is missing")
 
 
 def test_a_browser_without_the_right_gets_nothing_and_changes_nothing(

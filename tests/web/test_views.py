@@ -13,7 +13,8 @@ from ledger_cli.settings import Settings
 from ledger_core.store.mailbox import Mailbox
 from ledger_web import freshness, verdicts, views
 from tests.report.runs import agent_run, damage, harness_run, interrupt, one_step
-from tests.web.serving import serving, until
+from tests.support.waiting import until
+from tests.web.serving import serving
 
 
 def listed(server, **query):
