@@ -34,8 +34,8 @@ class MissingExtra(LedgerError):
 
     def __init__(self, extra: str) -> None:
         super().__init__(
-            f"This needs the '{extra}' extra. In the evidence-ledger checkout, run: "
-            f"pip install '.[{extra}]'"
+            f"This needs the '{extra}' extra. Install evidence-ledger again as you did before, "
+            f"with [{extra}] added. In a checkout: pip install '.[{extra}]'"
         )
 
 
@@ -48,3 +48,8 @@ class Damage(LedgerError):
 
     def __str__(self) -> str:
         return f"{self.where}: {self.message}"
+
+
+def ungrouped(error: BaseException) -> BaseException:
+    """The first error inside any task groups."""
+    return ungrouped(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

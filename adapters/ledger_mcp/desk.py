@@ -161,7 +161,7 @@ class Desk:
         """Take the operator's answer; None if they gave none."""
         if answer is not None and self._job is not None and not self._job.guided.over:
             await self._job.guided.answer_review(answer)
-        return await self._reply([], Status())
+        return await self._reply([], Finish())
 
     async def _see_through(self, job: _Job) -> None:
         try:

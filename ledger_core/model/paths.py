@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
 from typing import Final
 
 from ledger_core.errors import BadInput
-from ledger_core.model.values import TAG, Value, restored
+from ledger_core.model.values import TAG, Value, exact, parse_json, restored
 
 
 class Special(Enum):
     MISSING = "missing"
     EVERY = "*"
+    TEXTS = "**"
 
 
 MISSING: Final = Special.MISSING
@@ -25,6 +27,7 @@ class Every(list[Value]):
 
 
 _SEGMENT: Final = re.compile(r'\.?\[(?:("(?:[^"\\]|\\.)*")|([0-9]+|\*))\]|(?:^|\.)([^.\[\]]+)')
+_WILDCARDS: Final[dict[str, Segment]] = {"*": Special.EVERY, "**": Special.TEXTS}
 _INDEX: Final = re.compile("0|[1-9][0-9]{0,17}")
 
 
@@ -38,9 +41,7 @@ def parse(path: str) -> tuple[Segment, ...]:
             if match is None:
                 raise ValueError
             quoted, word = match[1], match[2] or match[3]
-            segments.append(
-                json.loads(quoted) if quoted else Special.EVERY if word == "*" else word
-            )
+            segments.append(json.loads(quoted) if quoted else _WILDCARDS.get(word, word))
         except ValueError:
             raise BadInput(
                 f"The path {path!r} cannot be read at character {position + 1}. "
@@ -55,8 +56,8 @@ def written(segments: Sequence[Segment]) -> str:
     path = ""
     for segment in segments:
         if isinstance(segment, Special):
-            path += ".*"
-        elif segment in ("", "*") or re.search(r"[.\[\]]", segment):
+            path += f".{segment.value}"
+        elif segment in ("", *_WILDCARDS) or re.search(r"[.\[\]]", segment):
             path += f"[{json.dumps(segment, ensure_ascii=False)}]"
         else:
             path += f".{segment}"
@@ -74,12 +75,31 @@ def extract(value: Value, segments: Sequence[Segment]) -> Value:
         elif type(segment) is str:
             value = _child(restored(value), segment, ignore_case=parent == "headers")
         else:
-            return _every(value, segments[position:])
+            items = _as_data(value) if segment is Special.EVERY else list(_texts(value))
+            return _every(items, segments[position:])
         parent = segment
     return value
 
 
+def _as_data(value: Value) -> Value:
+    """JSON that came as text, as on a page that shows an API's answer, is entered like any."""
+    if type(value) is str and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return exact(parse_json(value))
+    return value
+
+
+def _texts(value: Value) -> Iterator[Value]:
+    if type(restored(value)) is str:
+        yield value
+    elif type(value) is list or (type(value) is dict and TAG not in value):
+        for item in value.values() if type(value) is dict else value:
+            yield from _texts(item)
+
+
 def _child(value: Value, key: str, *, ignore_case: bool) -> Value:
+    if key != "length" and (data := _as_data(value)) is not value:
+        return extract(data, (key,))
     if type(value) is dict:
         if ignore_case:
             return next((v for k, v in value.items() if k.lower() == key.lower()), MISSING)

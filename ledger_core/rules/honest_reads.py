@@ -97,7 +97,8 @@ def _echoes(locator_text: str, expected: str) -> bool:
 def require_well_typed(check: Check, actual: Value, judgement: Judgement) -> None:
     """Refuse a binding whose verdict would say nothing about the target."""
     if judgement.verdict == "ERROR":
-        raise Refused(f"{judgement.reason} Read something of the right type, or fail the step.")
+        deep = " End the path with .** for every text inside it." * (kind(actual) == "object")
+        raise Refused(f"{judgement.reason}{deep} Read the right type, or fail the step.")
     first = actual[0] if type(actual) is Every else actual
     is_response = type(first) is dict and first.keys() >= {"status", "headers", "body"}
     if check.op in ("empty", "neq") and (is_response or str(check.read).endswith(".headers")):

@@ -17,6 +17,7 @@ from ledger_core.model.detail import (
     RunDetail,
     StepDetail,
 )
+from ledger_core.model.instances import worded
 from ledger_core.model.paths import MISSING, extract, parse
 from ledger_core.model.values import Value
 from ledger_core.rules.state import RunState
@@ -46,10 +47,9 @@ class _Open(Struct):
     observations: dict[int, ObservationDetail] = {}
 
 
-def _planned_check(check: ev.CheckOutline, **more: Any) -> CheckDetail:
-    return CheckDetail(
-        id=check.id, text=check.text, required=check.required, quote=check.quote, **more
-    )
+def _planned_check(check: ev.CheckOutline, instance: InstanceDetail, **more: Any) -> CheckDetail:
+    text = worded(check.text, instance.parameters or {})
+    return CheckDetail(id=check.id, text=text, required=check.required, quote=check.quote, **more)
 
 
 class Detailer:
@@ -127,19 +127,20 @@ class Detailer:
                     for step in state.outline(instance):
                         held.planned[step.id] = StepDetail(
                             id=step.id,
-                            text=step.text,
+                            text=worded(step.text, held.instance.parameters or {}),
                             phase=step.phase,
                             required=step.required,
                             status="BLOCKED",
-                            checks=[_planned_check(check) for check in step.checks],
+                            checks=[_planned_check(check, held.instance) for check in step.checks],
                         )
                     held.instance.steps += held.planned.values()
             case ev.PlanRevised():
                 for instance in set(event.instances):
+                    held = self._open[instance]
                     added = _planned_check(
-                        event.check, revision=event.revision, post_hoc=event.post_hoc
+                        event.check, held.instance, revision=event.revision, post_hoc=event.post_hoc
                     )
-                    self._open[instance].planned[event.step].checks.append(added)
+                    held.planned[event.step].checks.append(added)
 
     def _instance(self, line: ev.Line, event: ev.InstanceStarted | ev.InstanceEnded) -> None:
         if isinstance(event, ev.InstanceStarted):

@@ -15,7 +15,6 @@ from ledger_core.rules.fold import apply
 from ledger_core.rules.state import RunState
 from ledger_core.store.folder import LOG, RunFolder, size_of
 from ledger_core.verify.bodies import Bodies, require_content, require_shallow, spilled_event
-from ledger_core.verify.detailing import Detailer
 from ledger_core.verify.lines import batches
 from ledger_core.verify.rechecking import (
     Contradiction,
@@ -46,7 +45,12 @@ class Replay:
         self.not_recomputed = 0
         self.checkpoints: list[ev.Checkpointed] = []
         self._bodies = Bodies(folder)
-        self._detailer = Detailer(self._bodies) if detail else None
+        self._detailer = None
+        if detail:
+            # A plain verify starts sooner without it.
+            from ledger_core.verify.detailing import Detailer
+
+            self._detailer = Detailer(self._bodies)
         self._unhashed: list[ev.File] = []
         self._hashed: set[ev.File] = set()
         self._observations: dict[int, int] = {}

@@ -189,3 +189,25 @@ def test_some_asks_for_one_equal_item_and_type_for_a_kind(op, path, expected, ve
     order = {"items": [{"sku": "A", "gift": None}, {"sku": "B"}]}
 
     assert judge(op, extract(order, parse(path)), expected).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [
+        ("page.form.n", Decimal("1.50")),
+        ("page.tags.*", ["a"]),
+        ("page.length", 37),
+        ("page.other", MISSING),
+        ("broken.form", MISSING),
+        ("deep.**", ["a", "b"]),
+        ("deep.n.**", MISSING),
+    ],
+)
+def test_a_path_enters_json_text_and_reaches_every_text(path, found):
+    value = {
+        "page": ' {"form": {"n": 1.50}, "tags": ["a"]}',
+        "broken": '{"form": ',
+        "deep": {"n": 1, "x": ["a", {"y": "b"}], "nan": exact(nan)},
+    }
+
+    assert extract(value, parse(path)) == found

@@ -162,6 +162,7 @@ def test_a_killed_run_keeps_its_finished_verdicts_and_its_call_in_flight_is_unkn
 
 
 @pytest.mark.parametrize("write", [lambda it: it.note("child"), lambda it: it.attach("a", "child")])
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_a_forked_child_cannot_write_to_the_run(tmp_path, write):
     with one_step(tmp_path) as step:
         if (child := os.fork()) == 0:

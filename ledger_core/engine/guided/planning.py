@@ -144,9 +144,9 @@ def _step(written: TextStep, at: str, sources: Sequence[Sources], faults: list[s
         faults.append(f"{at}: put these checks in a step of their own, after the shared steps")
     if written.actions is not None and ".cleanup[" not in at:
         faults.append(f"{at}.actions: only cleanup is bound in the plan; send these with the step")
-    checks = []
-    for number, each in enumerate(written.checks):
-        check = TextCheck(each) if isinstance(each, str) else each
+    checks: list[Check] = []
+    given = [TextCheck(each) if isinstance(each, str) else each for each in written.checks]
+    for number, check in enumerate(given):
         source = next(
             (it for it in sources if it.holds(check.quote)), sources[0] if sources else None
         )
@@ -154,6 +154,11 @@ def _step(written: TextStep, at: str, sources: Sequence[Sources], faults: list[s
             checks += [source.check(check.quote, check.text)] if source else []
         except Refused as refusal:
             faults.append(f"{at}.checks[{number}]: {refusal}")
+    # Two checks on one clause are told apart by what the agent said of each.
+    uses = Counter(check.quote for check in checks)
+    for number, (made, said) in enumerate(zip(checks, given, strict=False)):
+        if uses[made.quote] > 1 and (label := said.text or said.quote) != made.text:
+            checks[number] = replace(made, text=f"{made.text} ({label})")
     return Step(
         written.text + _spelled_out(written.actions), actions=written.actions, checks=tuple(checks)
     )
