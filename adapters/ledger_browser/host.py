@@ -17,14 +17,11 @@ from ledger_browser.chromium import INSTALL_HINT, find_chromium, why_missing
 from ledger_browser.guard import Guard
 from ledger_browser.options import BrowserOptions
 from ledger_browser.orphans import GRACE_SECONDS, signal_group, tag
+from ledger_browser.switches import switches
 from ledger_browser.wording import cause
 from ledger_core.drivers import Blocked, OutcomeUnknown
 
 _START_SECONDS: Final = 30
-_QUIET: Final = (
-    "--disable-background-networking", "--disable-component-update", "--disable-sync",
-    "--disable-quic", "--no-first-run",
-)  # fmt: skip
 # All that is repeated of a failure to connect. The rest of the message holds the address.
 _CONNECTION_FAULT: Final = re.compile(
     r"\bE(?:CONN[A-Z]+|NOTFOUND|AI_AGAIN|TIMEDOUT|[A-Z]+UNREACH)\b|Timeout|version mismatch"
@@ -118,7 +115,7 @@ class Host:
         return await (await self._started()).chromium.launch(
             executable_path=executable,
             headless=not self.options.headed,
-            args=[*_QUIET, tag(self._run)],
+            args=[*switches(), tag(self._run)],
             env={name: text for name, text in os.environ.items() if not name.startswith("LEDGER_")},
             # Signals reach Playwright too, and cleanup steps still need the browser.
             handle_sigint=False,

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -91,6 +92,16 @@ async def test_signals_leave_the_browser_for_cleanup_and_kill_9_does_not(site, p
             harness.kill()
 
     await until(lambda: group_is_gone(browser) and group_is_gone(harness.pid))
+
+
+async def test_our_disabled_features_keep_all_of_playwrights(site):
+    run = uuid4().hex
+    async with driving() as driver:
+        await visitor(driver, site.url, run=run)
+        listing = await anyio.run_process(["ps", "-ww", "-o", "args=", str(browser_of(run))])
+
+    theirs, ours = re.findall(r"--disable-features=(\S+)", listing.stdout.decode())
+    assert set(theirs.split(",")) < set(ours.split(","))
 
 
 async def test_closing_orphans_ends_that_runs_browser_and_no_other(site):
