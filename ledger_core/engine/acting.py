@@ -1,6 +1,7 @@
 """Doing one action: probe, record the intent, sync, act once, record what came of it."""
 
 from decimal import Decimal
+from typing import Final
 
 from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from ledger_core.drivers import (
 from ledger_core.engine import reading
 from ledger_core.engine.halts import Halted, Refused, described
 from ledger_core.engine.replaying import keep_raw_secrets
+from ledger_core.engine.secrets import spells
 from ledger_core.engine.sessions import BROWSER, driver_for
 from ledger_core.engine.step import OpenStep
 from ledger_core.model import events as ev
@@ -27,6 +29,11 @@ from ledger_core.model.plan import Action, Read
 from ledger_core.model.statuses import Outcome
 from ledger_core.model.values import Value, encode, exact
 from ledger_core.offload import offload
+
+_EXPOSED: Final = (
+    "The case spells out what this step types into a password field, and was recorded before "
+    "that was known. Do not share this run. Write ${secret:NAME} in the case instead."
+)
 
 
 async def act(step: OpenStep, action: Action) -> None:
@@ -87,7 +94,7 @@ async def _prepare(
             if action.do == "request":
                 run.redactor.learn(secret)
             else:
-                run.redactor.declare("PASSWORD", secret)
+                _declare_password(step, secret)
         origins = _origins_for(step, intent)
     except Halted:
         raise
@@ -99,6 +106,19 @@ async def _prepare(
             "BLOCKED" if isinstance(error, Blocked) else "ERROR", described(error)
         ) from error
     return intent, origins
+
+
+def _declare_password(step: OpenStep, typed: str) -> None:
+    """Mask it from now on, and own up if the case has already put it on record."""
+    redactor, instance = step.run.redactor, step.owner.instance
+    is_new = len(typed) > 1 and redactor.text(typed) == typed
+    redactor.declare("PASSWORD", typed)
+    if is_new:
+        steps = [planned.step for planned in step.run.bindings.steps(instance.case_id)]
+        written = [instance.name, instance.task or "", *map(as_text, instance.parameters.values())]
+        written += [it.text for it in steps] + [check.text for it in steps for check in it.checks]
+        if any(spells(text, typed) for text in written):
+            step.remark("warning", _EXPOSED)
 
 
 def _origins_for(step: OpenStep, intent: Intent) -> Origins:

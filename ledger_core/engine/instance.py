@@ -48,6 +48,8 @@ async def run_instance(run: Run, instance: Instance, guide: Guide | None = None)
             await running.sessions.close()
         writer.end_instance(instance.id, halt, reason)
     await run.wait_for_disk(writer.checkpoint_if_due)
+    if guide is not None:
+        await run.save_bindings()
     status = writer.state.instances[instance.id].status
     log.info("instance ended", instance=instance.id, status=status)
     return status

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger_core.engine.naming import by_name, url_by_name, with_names
-from ledger_core.engine.secrets import unprobed_passwords
+from ledger_core.engine.secrets import unprobed_passwords, unprobed_texts
 from ledger_core.engine.target import joined
 from ledger_core.model.instances import Instance, PlannedStep, case_id, steps_of
 from ledger_core.model.origins import origin_of
@@ -20,7 +20,10 @@ from ledger_core.store.disk import LocalDisk, publish
 if TYPE_CHECKING:
     from ledger_core.engine.run import Run
 
-__all__ = ["RAW_SECRETS", "REPLAY", "Bindings", "keep_raw_secrets", "with_names", "write_replay"]
+__all__ = [
+    "RAW_SECRETS", "REPLAY", "Bindings", "has_unprobed_text", "keep_raw_secrets", "with_names",
+    "write_replay",
+]  # fmt: skip
 
 REPLAY: Final = "replay.json"
 RAW_SECRETS: Final = "secrets.json"
@@ -99,8 +102,12 @@ def _exactly(on: Locator | None) -> Locator | None:
     )
 
 
+def has_unprobed_text(run: "Run") -> bool:
+    return any(any(unprobed_texts(case, run.probed)) for case in _cases(run, ""))
+
+
 def write_replay(run: "Run") -> None:
-    """From memory and at the end, so that it is masked with every secret that the run learned."""
+    """From memory, so that it is masked with every secret that the run has learned."""
     origins = run.origin_list
     base_url = run.plan.base_url or (origins[0] if origins else None)
     cases = tuple(_cases(run, (base_url or "").rstrip("/")))

@@ -1,6 +1,7 @@
 """A run under way: its ledger, its hold on the environment, and the stop that everyone obeys."""
 
 import hashlib
+import math
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from ledger_core.engine import target
 from ledger_core.engine.halts import Halted, described
 from ledger_core.engine.options import RunOptions
 from ledger_core.engine.outline import declarations, drafted
-from ledger_core.engine.replaying import Bindings, write_replay
+from ledger_core.engine.replaying import Bindings, has_unprobed_text, write_replay
 from ledger_core.engine.secrets import (
     pinned_secrets,
     plan_redactor,
@@ -39,6 +40,8 @@ from ledger_core.store.writer import Writer, run_started
 
 _MAILBOX_SECONDS: Final = 0.1
 _DRIVER_CLOSE_SECONDS: Final = 20
+# Of a run's time. Each save writes the whole plan, so one for each instance would be quadratic.
+_SHARE_FOR_SAVING: Final = 0.02
 
 
 @frozen
@@ -104,6 +107,7 @@ class Run:
         self._interruptible: dict[anyio.CancelScope, float] = {}
         self._failure: Exception | None = None
         self._recording = False
+        self._next_save = -math.inf
 
     def _group(self) -> str:
         """Alike for all shards of one plan. It is made of nothing that could hold a secret."""
@@ -196,15 +200,28 @@ class Run:
         for instance, state in writer.state.instances.items():
             if state.ended_at is None and instance not in writer.state.working:
                 self.pass_over(instance)
-        try:
-            write_replay(self)
-        except (OSError, ValueError) as error:
-            writer.append(ev.Remarked(None, "warning", f"replay.json was not written: {error}"))
+        self._write_replay()
         status = writer.seal()
         # After a failure the next run must look at what this one left.
         if self._failure is None:
             self._environment.set_holder(None)
         log.info("run sealed", run=self._started.run, status=status)
+
+    def _write_replay(self) -> None:
+        try:
+            write_replay(self)
+        except (OSError, ValueError) as error:
+            warning = f"replay.json was not written: {error}"
+            self.writer.append(ev.Remarked(None, "warning", warning))
+
+    async def save_bindings(self) -> None:
+        """Write `replay.json` early, so that a kill does not lose what an agent has bound."""
+        if (began := anyio.current_time()) < self._next_save:
+            return
+        # Such text may yet turn out to be a password.
+        if not has_unprobed_text(self):
+            await offload(self._write_replay)
+        self._next_save = began + (anyio.current_time() - began) / _SHARE_FOR_SAVING
 
     def pass_over(self, instance: str) -> None:
         """End an instance that will never start."""

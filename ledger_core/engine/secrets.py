@@ -7,6 +7,7 @@ from typing import Final
 
 from msgspec import UNSET, to_builtins
 
+from ledger_core.engine.signing_in import last_credentials, passwords_after_users
 from ledger_core.errors import BadInput
 from ledger_core.model.instances import placed_steps
 from ledger_core.model.markers import MARKER
@@ -115,14 +116,22 @@ def without_long_secrets(address: str, redactor: Redactor) -> str:
 
 
 def unprobed_passwords(case: Case, probed: Collection[str]) -> Iterator[str]:
-    """What looks like a password, and was meant for a field that no driver got to look at."""
+    return filter(_LIKE_A_PASSWORD.fullmatch, unprobed_texts(case, probed))
+
+
+def unprobed_texts(case: Case, probed: Collection[str]) -> Iterator[str]:
+    """What was meant for a field that no driver got to look at."""
     for step in (*case.setup, *case.steps, *case.cleanup):
         for action in step.actions or ():
             text = action.value if action.do == "fill" and type(action.value) is str else ""
             # What a sentence spells out is in the ledger anyway.
             is_known = text in probed or text in step.text or text in (case.task or "")
-            if not is_known and not names_in(text) and _LIKE_A_PASSWORD.fullmatch(text):
+            if not is_known and not names_in(text):
                 yield text
+
+
+def spells(text: str, secret: str) -> bool:
+    return re.search(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", text) is not None
 
 
 def around_placeholders(template: str) -> list[str]:
@@ -137,6 +146,18 @@ def _declare_case(plan: Plan, case: Case, redactor: Redactor) -> None:
     columns = {name for text in sentences for name in _PASSWORD_PARAMETER.findall(text)}
     for sentence in sentences:
         redactor.learn_from_prose(sentence)
+    signs_in = [text for sentence in sentences for text in passwords_after_users(sentence)]
+    # A literal that no sentence spells can wait until the browser has seen its field.
+    signs_in += [
+        text
+        for text in last_credentials([action for step in steps for action in step.actions or ()])
+        if names_in(text) or any(spells(sentence, text) for sentence in sentences)
+    ]
+    for text in signs_in:
+        if not names_in(text):
+            redactor.declare("PASSWORD", text)
+        elif _ONE_PLACEHOLDER.fullmatch(text):
+            columns.update(names_in(text))
     parts: set[str] = set()
     for action in (action for step in steps for action in step.actions or ()):
         redactor.learn_from_prose(action.description or "")

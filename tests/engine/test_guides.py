@@ -176,3 +176,23 @@ async def test_only_an_answer_to_the_current_draft_is_taken_from_outside(tmp_pat
     )
     with pytest.raises(BadInput, match="takes no requests"):
         run.mailbox.request_stop("Too late.")
+
+
+@pytest.mark.parametrize(("later", "saved"), [([], True), (["zebraquartz"], False)])
+async def test_bindings_are_saved_after_an_instance_unless_a_password_could_go_with_them(
+    tmp_path, later, saved
+):
+    fills = [{"do": "fill", "on": {"css": "#a"}, "value": text} for text in later]
+    on_disk = []
+
+    async def work(step):
+        on_disk[:] = [it.read_text() for it in tmp_path.glob("*/replay.json")]
+        await act(step, action(request("/bound")))
+        await judge_check(step, bound())
+        kept = msgspec.structs.replace(step.step, actions=tuple(step.done))
+        step.run.bindings.keep(step.instance, kept)
+
+    types = {"text": "Type", "actions": [{"do": "goto", "url": "/"}, *fills]}
+    await guided(tmp_path, work, case(OPEN), case(OPEN, types))
+
+    assert ["/bound" in text for text in on_disk] == [True] * saved

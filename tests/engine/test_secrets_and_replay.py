@@ -126,6 +126,76 @@ def test_a_column_that_feeds_a_password_is_masked_from_the_first_line(tmp_path):
     assert driver.performed[1].value == CANARY
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Log in as ann / {}.",
+        "Sign in as ann@shop.example with {}, then look",
+        'Login to the shop with "ann" and "{}"',
+        "Log in using ann/{}",
+        "使用 ann/{} 登录",
+        "用ann和{}登录后查看",
+    ],
+)
+@pytest.mark.parametrize("written", [CANARY, "${word}"])
+def test_the_second_credential_of_a_sentence_is_masked_from_the_first_line(
+    tmp_path, sentence, written
+):
+    signs_in = step(GOTO, fill(written), checks=[TITLED], text=sentence.format(written))
+    rows = [{"word": CANARY}] if written != CANARY else []
+
+    result = run(tmp_path, plan(case(signs_in, data=rows)), browser())
+
+    assert result.status == "PASS" and holding(tmp_path, result, CANARY) == []
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Log in as ann and open ${word}",
+        "Log in as ann with two-factor authentication",
+        "Sign in with Google/Facebook",
+        "Log in as ann with OAuth2",
+        'Log in as ann with "Remember me" ticked',
+        "Log in as ann using https://shop.test/login",
+        "Log in. Pay with ${word} and SAVE10",
+        "Log in and search with kettle and ${word}",
+    ],
+)
+def test_other_words_near_a_sign_in_stay_readable(tmp_path, sentence):
+    the_case = case(step(GOTO, checks=[TITLED], text=sentence), data=[{"word": "mug-1"}])
+
+    result = run(tmp_path, plan(the_case), browser())
+
+    assert "[secret" not in (result.path / "events.jsonl").read_text()
+
+
+@pytest.mark.parametrize("written", ["zebraquartz", "${b}"])
+def test_what_is_typed_after_the_user_and_before_sign_in_is_masked_from_the_first_line(
+    tmp_path, written
+):
+    submit = {"do": "click", "on": {"role": "button", "name": "Sign in"}}
+    actions = GOTO, fill("${a}", css="#a"), fill(written), submit
+    rows = [{"a": "ann", "b": "zebraquartz"}]
+
+    signs_in = step(*actions, checks=[TITLED], text=f"Get in by {written}")
+    result = run(tmp_path, plan(case(signs_in, data=rows)), browser())
+
+    assert holding(tmp_path, result, "zebraquartz") == []
+    assert result.detail.instances[0].parameters["a"] == "ann"
+
+
+@pytest.mark.parametrize(("text", "warned"), [(f"Unlock by {CANARY}", True), ("Unlock", False)])
+def test_a_password_that_was_recorded_before_it_was_known_is_owned_up_to(tmp_path, text, warned):
+    unlocks = step(GOTO, fill(CANARY), checks=[TITLED], text=text)
+
+    result = run(tmp_path, plan(case(unlocks)), browser())
+
+    remarks = result.detail.instances[0].steps[0].remarks
+    assert ["Do not share this run" in it.text for it in remarks] == [True] * warned
+    assert bool(holding(tmp_path, result, CANARY)) == warned
+
+
 def test_missing_and_empty_secrets_are_listed_with_their_places_before_acting(tmp_path):
     sends = step(request(params={"a": "${secret:A}", "b": "${b}"}), checks=[check()], text="Ask")
     the_plan = plan(
