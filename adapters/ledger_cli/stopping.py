@@ -9,6 +9,7 @@ from typing import Final, TypeVar
 import anyio
 
 from ledger_cli.watching import say
+from ledger_core.errors import ungrouped
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ class Signals:
                     result = await work()
                     tasks.cancel_scope.cancel()
             except ExceptionGroup as group:
-                raise _first(group) from None
+                raise ungrouped(group) from None
         return result
 
     async def _listen(self, signals: AsyncIterator[signal.Signals]) -> None:
@@ -54,7 +55,3 @@ class Signals:
         async for again in signals:
             if again != signal.SIGHUP and time.monotonic() - since > _ECHO_SECONDS:
                 os._exit(128 + again)
-
-
-def _first(error: Exception) -> Exception:
-    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

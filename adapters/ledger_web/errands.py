@@ -8,7 +8,7 @@ from typing import TypeVar
 import anyio
 from starlette.requests import Request
 
-from ledger_core.errors import LedgerError
+from ledger_core.errors import LedgerError, ungrouped
 
 T = TypeVar("T")
 # To be called now and then by the work. It raises once the work is called off.
@@ -41,7 +41,7 @@ async def errand(request: Request, work: Callable[[Pulse], T], seconds: float = 
             tasks.cancel_scope.cancel()
             return result
     except ExceptionGroup as group:
-        raise group.exceptions[0] from None
+        raise ungrouped(group) from None
     finally:
         called_off.set()
     raise CalledOff

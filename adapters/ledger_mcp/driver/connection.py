@@ -16,6 +16,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from ledger_core.drivers import Blocked
+from ledger_core.errors import ungrouped
 from ledger_mcp.driver.options import McpServer
 
 # Within the patience of a host that is waiting to hear of the tools.
@@ -72,9 +73,7 @@ class Connection:
                     self._ready.set()
                     await anyio.sleep_forever()
         except Exception as error:
-            self._failure = error
-            while isinstance(self._failure, ExceptionGroup):
-                self._failure = self._failure.exceptions[0]
+            self._failure = ungrouped(error)
         finally:
             self._ready.set()
 
