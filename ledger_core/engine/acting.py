@@ -18,7 +18,7 @@ from ledger_core.drivers import (
 from ledger_core.engine import reading
 from ledger_core.engine.halts import Halted, Refused, described
 from ledger_core.engine.replaying import keep_raw_secrets
-from ledger_core.engine.secrets import spells
+from ledger_core.engine.secrets import learn_as_rendered, spells
 from ledger_core.engine.sessions import BROWSER, driver_for
 from ledger_core.engine.step import OpenStep
 from ledger_core.model import events as ev
@@ -87,14 +87,15 @@ async def _prepare(
             intent = await session.prepare(ready)
         if intent is None:
             return None
-        if action.do == "fill":
-            run.probed.add(as_text(ready.value))
         for secret in intent.secrets:
             # Tokens and cookies are new in each run, so a name would mean nothing to a replay.
             if action.do == "request":
                 run.redactor.learn(secret)
             else:
                 _declare_password(step, secret)
+        if action.do == "fill":
+            run.probed.add(as_text(ready.value))
+            learn_as_rendered(as_text(ready.value), run.redactor)
         origins = _origins_for(step, intent)
     except Halted:
         raise
@@ -173,12 +174,14 @@ async def _perform(
     except Exception as error:
         outcome = _outcome_of(error)
         run.writer.append(ev.OperationEnded(step.instance, operation, outcome, described(error)))
+        reason = described(error)
+        if not reason.startswith(intent.description):
+            reason = f"{intent.description}: {reason}"
         if isinstance(error, NotDispatched):
-            raise Refused(f"{intent.description}: {error}") from None
+            raise Refused(reason) from None
         if isinstance(error, Blocked):
             raise Halted("BLOCKED", str(error)) from None
         step.done.append(action)
-        reason = f"{intent.description}: {described(error)}"
         if outcome == "UNKNOWN" and intent.changes_state:
             await run.quarantine(f"The outcome is unknown of {reason}")
         raise Halted(error.halt if isinstance(error, Halted) else "ERROR", reason) from error

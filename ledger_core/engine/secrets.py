@@ -130,6 +130,13 @@ def unprobed_texts(case: Case, probed: Collection[str]) -> Iterator[str]:
                 yield text
 
 
+def learn_as_rendered(typed: str, redactor: Redactor) -> None:
+    """A page that shows a typed secret folds its spaces, and its style may put it in capitals."""
+    if len(folded := " ".join(typed.split())) >= LONG and MARKER.fullmatch(redactor.text(typed)):
+        redactor.learn(folded)
+        redactor.learn(folded.upper())
+
+
 def spells(text: str, secret: str) -> bool:
     return re.search(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", text) is not None
 

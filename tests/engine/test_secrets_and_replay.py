@@ -196,6 +196,17 @@ def test_a_password_that_was_recorded_before_it_was_known_is_owned_up_to(tmp_pat
     assert bool(holding(tmp_path, result, CANARY)) == warned
 
 
+@pytest.mark.parametrize("rendered", ["Canary Zq81x", "CANARY ZQ81X"])
+def test_a_typed_secret_is_masked_as_a_page_renders_it(tmp_path, rendered):
+    greeted = check({"get": "title"}, "contains", "Hi")
+    the_plan = plan(case(step(GOTO, fill("${secret:KEY}", css="#a"), checks=[greeted])))
+    page = Scripted("browser", page={"title": f"Hi {rendered}"})
+
+    result = run(tmp_path, the_plan, page, environ=variables(KEY="Canary  Zq81x"))
+
+    assert result.status == "PASS" and holding(tmp_path, result, "Zq81x") == []
+
+
 def test_missing_and_empty_secrets_are_listed_with_their_places_before_acting(tmp_path):
     sends = step(request(params={"a": "${secret:A}", "b": "${b}"}), checks=[check()], text="Ask")
     the_plan = plan(
