@@ -27,6 +27,7 @@ _OBSTACLE: Final = re.compile(
     r"intercepts pointer events|element is (?:not \w+|outside of the viewport|inert)"
     r"|did not find some options|option being selected is not enabled"
 )
+_NETWORK_FAULT: Final = re.compile(r"net::ERR_(?!ABORTED)\w+")
 _REFUSED: Final = re.compile(
     r"strict mode violation|Unknown key|(?:Element|Node) is not an? |Not a checkbox|Malformed value"
     r"|cannot be filled|Cannot type text|Non-multiple file input|Cannot uncheck radio"
@@ -148,6 +149,10 @@ async def _failure(view: View, page: Page, intent: Intent, error: Error) -> Ledg
         return OutcomeUnknown(f"The page or the browser was lost during the action: {why}.")
     if _REFUSED.search(why):
         return NotDispatched(f"{intent.description}: {why.partition(' resolved to')[0]}.")
+    if action.do == "goto" and (fault := _NETWORK_FAULT.match(why)):
+        return ActionFailed(
+            f"The page did not load ({fault[0]}). Check the address and the server."
+        )
     if not isinstance(error, TimeoutError):
         known = not intent.changes_state or "did not change its state" in why
         return (ActionFailed if known else OutcomeUnknown)(f"{intent.description}: {why}.")

@@ -13,6 +13,7 @@ from ledger_cases.shapes import read_json, refuse_any, structured
 from ledger_cases.texts import markdown_cases, title_of, txt_cases
 from ledger_core.errors import BadInput
 from ledger_core.model.instances import count_instances
+from ledger_core.model.origins import origin_of
 from ledger_core.model.plan import Case, Plan
 from ledger_core.rules.plan_faults import plan_faults
 
@@ -131,6 +132,8 @@ def _completed(
         cases = tuple(structs.replace(case, data=rows, untyped_data=True) for case in plan.cases)
         plan = structs.replace(plan, cases=cases)
     if base_url is not None:
+        if origin_of(base_url) is None:
+            raise BadInput("--base-url takes an http or https URL, like https://shop.example.")
         plan = structs.replace(plan, base_url=base_url)
     try:
         count_instances(plan, reader.limits.instances)

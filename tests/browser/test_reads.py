@@ -195,7 +195,7 @@ async def test_a_saved_banner_over_a_failed_post_comes_with_remarks(user, site):
 
 
 async def test_nothing_is_absent_from_the_browsers_error_page(user, site):
-    with pytest.raises(ActionFailed, match="ERR_"):
+    with pytest.raises(ActionFailed, match=r"ERR_.*Check the address"):
         await user.goto(site.page(headers={"Content-Length": "1"}))
 
     with pytest.raises(Unreadable):

@@ -7,7 +7,7 @@ import pytest
 from ledger_cases import load
 from ledger_core.errors import BadInput
 
-MANUAL = Path(__file__).parents[2] / "docs" / "case-files.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "plans.md"
 
 
 @pytest.fixture
@@ -32,4 +32,4 @@ def refusal():
 
 @pytest.fixture
 def example():
-    return re.search(r'"""\n(\{"format".*?)"""', MANUAL.read_text(), re.S)[1]
+    return re.findall(r"(?s)```json\n(.*?)```", MANUAL.read_text())[-1]

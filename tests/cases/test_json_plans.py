@@ -32,6 +32,12 @@ def test_a_wait_may_be_a_fraction_of_a_second(write):
     assert plan.cases[0].steps[0].actions[0].seconds == 0.5
 
 
+def test_a_bad_base_url_is_not_blamed_on_the_file(write, refusal):
+    message = str(refusal(write("a.txt", "Look"), base_url="127.0.0.1:8000"))
+
+    assert "--base-url" in message and "a.txt" not in message
+
+
 def test_the_options_replace_base_url_and_rows(write):
     case = {"name": "A", "data": [{"n": 1}], "steps": [STEP]}
     file = write(
@@ -64,7 +70,7 @@ def test_every_structural_fault_is_reported_at_once(write, refusal):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{\n"format": 1,\n}', "a.json:3:1: this is not JSON"),
+        ('{\n"format": 1,\n?}', "a.json:3:1: this is not JSON"),
         ("", "a.json: the file is empty"),
         ("[]", "the plan: must be an object, not a list"),
         (expecting("NaN"), "checks[0].expected: NaN is not a JSON number"),
