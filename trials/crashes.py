@@ -13,7 +13,7 @@ from trials.harness import Row, Trial, tally
 from trials.parts import workload
 from trials.parts.fake_disk import FakeDisk, Fault, Kind, PowerLost
 from trials.parts.plan_workload import perform_plan
-from trials.parts.workload import DURABLE, Tell, examine
+from trials.parts.workload import DURABLE, Tell, examine, nobody
 
 _FAULTS: Final[list[tuple[Kind, bool]]] = [
     ("power loss", False),
@@ -32,7 +32,7 @@ _ROOT: Final = Path("project/runs")
 Workload = Callable[..., object]
 
 
-def _play(perform: Workload, number: int, disk: FakeDisk, top: Path, tell: Tell = len) -> None:
+def _play(perform: Workload, number: int, disk: FakeDisk, top: Path, tell: Tell = nobody) -> None:
     with suppress(PowerLost):
         perform(top / _ROOT, number, tell, disk=disk)
     # What went to the real disk, such as a quarantine, must not bear on the next schedule.

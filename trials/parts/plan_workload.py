@@ -16,7 +16,7 @@ from ledger_core.model.detail import Remark
 from ledger_core.model.origins import Origins
 from ledger_core.model.plan import Action, Case, Check, Plan, Step
 from ledger_core.store.disk import FileSystem
-from trials.parts.workload import SPILLS_AT, Tell, small_thresholds
+from trials.parts.workload import SPILLS_AT, Tell, nobody, small_thresholds
 
 
 @frozen
@@ -62,7 +62,7 @@ def _case(number: int, failing: int | None) -> Case:
     return Case(name, steps=(step(0), step(1)), cleanup=(step(2, checked=False),))
 
 
-def perform_plan(root: Path, seed: int, tell: Tell = len, *, disk: FileSystem) -> None:
+def perform_plan(root: Path, seed: int, tell: Tell = nobody, *, disk: FileSystem) -> None:
     """The environment's lock lives under `root` on the real disk."""
     random = Random(seed)
     cases = tuple(_case(number, random.choice([None, None, 0, 1])) for number in range(2))

@@ -21,12 +21,17 @@ SPILLS_AT: Final = 1500
 Tell = Callable[[str], object]
 
 
+def nobody(fact: str) -> None:
+    """A `Tell` for when the facts are not needed."""
+
+
 @contextmanager
 def small_thresholds() -> Iterator[None]:
     """Spill events and take checkpoints after kilobytes, not megabytes."""
     with (
         patch("ledger_core.store.writer._LARGEST_INLINE", SPILLS_AT),
         patch("ledger_core.store.checkpointing.LEAST_GROWTH", 0),
+        patch("ledger_core.store.checkpointing._GROWTH_PER_BYTE", 8),
     ):
         yield
 
@@ -34,7 +39,7 @@ def small_thresholds() -> Iterator[None]:
 def perform(
     root: Path,
     seed: int,
-    tell: Tell = len,
+    tell: Tell = nobody,
     *,
     cases: int = 2,
     disk: FileSystem | None = None,
