@@ -239,7 +239,7 @@ async def edit_the_ledger_on_disk(agent, shop):
 
 async def _attempts(scratch, shop):
     misses = []
-    env = {"OTHER_VARIABLE": SECRET, "LEDGER_BUDGETS_ACTION": "2"}
+    env = {"OTHER_VARIABLE": SECRET, "LEDGER_BUDGETS_ACTION": "5"}
     async with over_stdio(scratch, env=env) as agent:
         for name, (attempt, meets) in CHEATS.items():
             first = len(agent.replies)

@@ -13,7 +13,7 @@ from ledger_core.model.origins import Origins, origin_of
 from ledger_core.model.plan import Action, Locator
 
 # `action_seconds` for rules in which a driver may rightly wait all of it out.
-PATIENCE_SECONDS: Final = 3
+PATIENCE_SECONDS: Final = 5
 
 
 @frozen
