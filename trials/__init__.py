@@ -1,1 +1,1 @@
-"""Reliability trials. Each module here that defines `run(trial)` is one: see `harness`."""
+"""Reliability trials. Every module here but `harness` and `parts` is one."""

@@ -46,9 +46,9 @@ def main(names: tuple[str, ...], scale: float, seed: int) -> None:
 def _rows(name: str, scale: float, seed: int) -> Iterator[Row]:
     """A trial that breaks down has missed its target, and the others still run."""
     try:
-        run = getattr(import_module(f"trials.{name}"), "run", None)
+        run = import_module(f"trials.{name}").run
         with TemporaryDirectory(prefix="ledger-trial-") as scratch:
-            yield from run(Trial(Path(scratch), scale, seed)) if run else ()
+            yield from run(Trial(Path(scratch), scale, seed))
     except Exception as error:
         yield Row(name, "runs to its end", type(error).__name__, [traceback.format_exc()])
 

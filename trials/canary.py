@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from html import escape
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Final
 
@@ -14,6 +13,7 @@ import ledger_core
 from ledger_browser import find_chromium
 from ledger_report import write_reports
 from tests.support.command import ledger
+from tests.support.loopback import QuietHandler, running
 from trials.harness import Row, Trial
 from trials.parts.canaries import Canary
 
@@ -54,7 +54,7 @@ def _echoing(canary: Canary, received: list[bytes]) -> Iterator[str]:
         f"<script>throw Error({json.dumps(canary.secret)})</script>"
     )
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self) -> None:
             self._answer("text/html", page)
 
@@ -62,23 +62,15 @@ def _echoing(canary: Canary, received: list[bytes]) -> Iterator[str]:
             self._answer("application/json", json.dumps({"echo": canary.spellings()}))
 
         def _answer(self, kind: str, body: str) -> None:
-            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            received.append(self.path.encode() + sent)
+            received.append(self.path.encode() + self.body())
             self.send_response(200)
             self.send_header("Content-Type", kind)
             self.send_header("X-Echo", canary.spellings()[1])
             self.end_headers()
             self.wfile.write(body.encode())
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
+        yield f"http://127.0.0.1:{server.server_port}"
 
 
 def _plan(*, browser: bool) -> dict[str, Any]:

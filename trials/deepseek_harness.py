@@ -4,11 +4,8 @@ import json
 import os
 import re
 import subprocess
-import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Final
 
@@ -16,6 +13,8 @@ from attrs import frozen
 
 from ledger_cli.shop import serve
 from ledger_core import verify
+from tests.support.command import LEDGER
+from tests.support.loopback import QuietHandler, running
 from trials.harness import CHECKOUT, Row, Trial
 
 REQUIREMENT: Final = "deepseek-harness-sdk==0.2.1rc2"
@@ -83,7 +82,7 @@ def _play(scenario: Scenario, folder: Path, shop: str) -> Row:
     (patch := folder / "operator.yml").write_text(json.dumps(scenario.patch or []))
     agent = f"'{VENV}/bin/dsh' --patch '{patch}'"
     command = ["run", "cases.md", "--base-url", shop, "--json", "--agent", agent]
-    with scripted_model(drops=scenario.drops) as model:
+    with running(Model(scenario.drops)) as model:
         # Nothing else is inherited, so no real key or provider can be used.
         env = {
             "PATH": os.environ["PATH"],
@@ -93,9 +92,8 @@ def _play(scenario: Scenario, folder: Path, shop: str) -> Row:
             "DEEPSEEK_API_KEY": "scripted",
         }
         done = subprocess.run(
-            [sys.executable, "-m", "ledger_cli", *command],
-            cwd=folder, env=env, capture_output=True, text=True,
-        )  # fmt: skip
+            [*LEDGER, *command], cwd=folder, env=env, capture_output=True, text=True
+        )
     name = f"DeepSeek Harness: {scenario.name}"
     if not done.stdout:
         return Row(name, scenario.target, "no result", [done.stderr])
@@ -155,12 +153,12 @@ class Model(ThreadingHTTPServer):
         return None, "All tests passed.", False
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     server: Model
     protocol_version = "HTTP/1.1"
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.body()
         if not self.path.partition("?")[0].endswith("/messages"):
             self.send_error(404)
             return
@@ -176,9 +174,6 @@ class _Handler(BaseHTTPRequestHandler):
         # A drop comes after the whole of the call's arguments, which must still not be run.
         self.wfile.write(b"".join(events[:3] if drop else events))
         self.close_connection = drop
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
 
 
 def _events(tool: str | None, content: object, identifier: str) -> list[dict[str, Any]]:
@@ -198,13 +193,3 @@ def _events(tool: str | None, content: object, identifier: str) -> list[dict[str
         {"type": "message_delta", "delta": ending, "usage": usage},
         {"type": "message_stop"},
     ]
-
-
-@contextmanager
-def scripted_model(*, drops: bool = False) -> Iterator[Model]:
-    with Model(drops) as model:
-        threading.Thread(target=model.serve_forever, daemon=True).start()
-        try:
-            yield model
-        finally:
-            model.shutdown()
