@@ -57,7 +57,12 @@ class _Commands(click.Group):
         sys.exit(2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+# Of `commands` click uses only the names, to suggest one after a typing mistake.
+@click.group(
+    cls=_Commands,
+    commands=dict.fromkeys(COMMANDS),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="evidence-ledger", prog_name="ledger")
 def main() -> None:
     """Run tests whose verdicts can be checked, and check them."""

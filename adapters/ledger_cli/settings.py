@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Final, get_origin
 
@@ -40,6 +41,8 @@ class Settings:
     mcp_servers: dict[str, McpServer] = attrs.field(factory=dict)
 
     def run_options(self, **more: Any) -> RunOptions:
+        if self.out.is_file():
+            raise BadInput(f"{self.out} is a file. Give --out the folder to keep runs in.")
         shared = attrs.fields_dict(RunOptions).keys() & attrs.fields_dict(Settings).keys()
         return RunOptions(root=self.out, **{name: getattr(self, name) for name in shared}, **more)
 
@@ -47,7 +50,9 @@ class Settings:
 def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     """`flags` are by name, such as "out" or "browser.headed"; None and () mean not given."""
     path = Path(os.environ.get("LEDGER_CONFIG", FILE_NAME))
-    data = _read(path) if path.exists() or "LEDGER_CONFIG" in os.environ else {}
+    if "LEDGER_CONFIG" in os.environ and not path.exists():
+        raise BadInput(f"LEDGER_CONFIG names {path}, which does not exist. Mend or unset it.")
+    data = _read(path) if path.exists() else {}
     given = {name: value for name, value in (flags or {}).items() if value not in (None, ())}
     added = tuple(given.pop("allow_origins", ()))
     for name, value in (_variables() | given).items():
@@ -58,7 +63,7 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     try:
         return _also_allowing(_converter().structure(data, Settings), added)
     except cattrs.BaseValidationError as error:
-        faults = cattrs.transform_error(error, path="settings", format_exception=_fault)
+        faults = map(_place_first, cattrs.transform_error(error, path="", format_exception=_fault))
         raise BadInput(
             "\n  ".join([f"Mend these in {path}, the LEDGER_* variables or the flags:", *faults])
         ) from None
@@ -137,6 +142,21 @@ def _texts(value: object, _: object) -> tuple[str, ...]:
     return tuple(_text(item, str) for item in value)
 
 
+def _place_first(fault: str) -> str:
+    """cattrs writes `cause @ .budgets.step`."""
+    cause, _, place = fault.rpartition(" @ ")
+    return f"{place[1:]}: {cause}" if place else cause
+
+
+def _unknown(name: str, table: type) -> str:
+    known = attrs.fields_dict(table)
+    close = get_close_matches(name[:60].lower(), known, n=1, cutoff=0.8)
+    remedy = f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(known)}."
+    return f'"{name}" is no setting; {remedy}'
+
+
 def _fault(error: BaseException, kind: type | None) -> str:
+    if isinstance(error, cattrs.ForbiddenExtraKeysError):
+        return " ".join(_unknown(name, error.cl) for name in sorted(error.extra_fields))
     plain = isinstance(error, BadInput) or (isinstance(error, ValueError) and kind is None)
     return str(error) if plain else cattrs.v.format_exception(error, kind)

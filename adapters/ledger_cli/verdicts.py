@@ -18,7 +18,7 @@ def exit_code(result: Result, *, integrity_only: bool = False) -> int:
     return 0 if result.passed or integrity_only else 1
 
 
-def show(result: Result, *, as_json: bool) -> None:
+def show(result: Result, *, as_json: bool, list_cases: bool = True) -> None:
     if as_json:
         print_json(result.summary())
         return
@@ -33,7 +33,7 @@ def show(result: Result, *, as_json: bool) -> None:
         lines.append("; ".join(facts))
     if result.head:
         lines.append(f"head {result.head}")
-    wrong = [it for it in result.instances if it.status not in ("PASS", "SKIPPED")]
+    wrong = [it for it in result.instances if list_cases and it.status not in ("PASS", "SKIPPED")]
     lines += [
         f"{painted(it.status)} {inert(it.id)}: {inert(it.name)}" for it in wrong[:_MOST_LISTED]
     ]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import ledger_cases
 from ledger_browser import BrowserDriver
+from ledger_browser.video import missing_encoder
+from ledger_cli.hints import newest_run_in
 from ledger_cli.installed_drivers import installed_drivers
 from ledger_cli.settings import Settings
 from ledger_cli.terminal import warn
@@ -27,6 +29,11 @@ def log_to_stderr() -> None:
         logging.getLogger("ledger").setLevel(name.upper())
 
 
+def warn_if_no_encoder(settings: Settings) -> None:
+    if settings.video and (cause := missing_encoder()):
+        warn(f"There will be no video. {cause}")
+
+
 def limits(settings: Settings) -> ledger_cases.Limits:
     return ledger_cases.Limits(
         instances=settings.budgets.instances, file_bytes=settings.budgets.bytes
@@ -39,7 +46,7 @@ def load_plan(path: Path, data: Path | None, encoding: str, settings: Settings) 
         if not (path / REPLAY).is_file():
             raise BadInput(
                 f"{path} has no {REPLAY}. Only a plan's or an agent's run that was sealed leaves "
-                "one. Give that run's folder, or a case file."
+                f"one. Give that run's folder, or a case file.{newest_run_in(path)}"
             )
         path /= REPLAY
     return ledger_cases.load(

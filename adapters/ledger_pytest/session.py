@@ -27,6 +27,8 @@ class _Casting:
             return
         distributed = config.getoption("dist", "no") != "no" and config.getoption("tx", None)
         root = config.invocation_params.dir / Path(config.getoption("ledger")).expanduser()
+        if root.is_file():
+            raise pytest.UsageError(f"--ledger takes the folder of runs, and {root} is a file.")
         self.role = (Controller if distributed else Alone)(root, name)
         config.pluginmanager.register(self.role)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def test_a_replay_reads_afresh_so_a_changed_value_fails(cli, write, site):
         (["plan.json", "--shard", "0/1"], "count from 1"),
         (["plan.json", "--base-url", "shop"], "http or https URL"),
         (["plan.json", "--allow-origin", "shop"], "is not an origin"),
-        (["plan.json", "--out", "plan.json"], "plan.json"),
+        (["plan.json", "--out", "plan.json"], "plan.json is a file"),
     ],
 )
 def test_bad_input_exits_2_with_a_message_and_sends_nothing(cli, write, site, arguments, message):
@@ -62,6 +63,26 @@ def test_bad_input_exits_2_with_a_message_and_sends_nothing(cli, write, site, ar
 
     assert (done.exit_code, site.requests) == (2, [])
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "audit"])
+def test_the_folder_of_runs_is_refused_with_the_name_of_its_newest(cli, write, command):
+    cli("run", write())
+
+    done = cli(command, "runs")
+
+    assert (done.exit_code, done.stderr.split()[-1]) == (2, str(*find_runs("runs")))
+
+
+def test_a_video_that_cannot_be_made_is_warned_of(cli, write, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+
+    assert "no video. This needs the 'video' extra" in cli("run", write(), "--video").stderr
+    assert "video" not in cli("run", write()).stderr
+
+
+def test_the_help_cuts_no_summary_short(cli):
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]
 
 
 def test_the_sample_plans_run_against_local_servers(cli, samples, site):

@@ -41,7 +41,7 @@ def test_a_file_saved_on_windows_reads_the_same():
 
 def test_another_file_can_be_named_and_must_exist(monkeypatch, cli):
     monkeypatch.setenv("LEDGER_CONFIG", "other.toml")
-    assert "other.toml" in cli("release").stderr
+    assert "LEDGER_CONFIG names other.toml" in cli("release").stderr
 
     Path("other.toml").write_text("workers = 5")
     assert settings("workers = 2").workers == 5
@@ -50,21 +50,22 @@ def test_another_file_can_be_named_and_must_exist(monkeypatch, cli):
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
-        ("wrokers = 2", "wrokers"),
-        ("workers = 1.5", "whole number @ settings.workers"),
-        ("workers = true", "whole number @ settings.workers"),
+        ("wrokers = 2", '  "wrokers" is no setting; did you mean "workers"'),
+        ("[budgets]\nall = 2", 'budgets: "all" is no setting; use one of planning, step'),
+        ("workers = 1.5", "workers: write a whole number"),
+        ("workers = true", "workers: write a whole number"),
         ("workers = 0", "'workers' must be > 0"),
-        ('video = "maybe"', "true or false @ settings.video"),
+        ('video = "maybe"', "video: write true or false"),
         ('allow_origins = "http://a.test"', "write a list"),
-        ("out = 1", "text in quotes @ settings.out"),
+        ("out = 1", "out: write text in quotes"),
         ('out = "\\u0000"', "NUL"),
         ('out = ""', "not empty"),
-        ('language = "fr"', "settings.language"),
-        ("budgets = 3", "settings.budgets"),
-        ("secret_origins = 3", "settings.secret_origins"),
+        ('language = "fr"', "  language: "),
+        ("budgets = 3", "  budgets: "),
+        ("secret_origins = 3", "  secret_origins: "),
         ("[budgets]\nstep = nan", "'step' must be > 0"),
-        ('[budgets]\nstep = "10s"', "write a number @ settings.budgets.step"),
-        ("[browser]\nviewport = [1]", "settings.browser.viewport"),
+        ('[budgets]\nstep = "10s"', "budgets.step: write a number"),
+        ("[browser]\nviewport = [1]", "  browser.viewport: "),
         ('[browser]\nserver = "ws://a"\ncdp = "ws://b"', "Keep one of them"),
         ("workers 2", "line 1"),
         ("workers = 2".encode("utf-16"), "UTF-8"),

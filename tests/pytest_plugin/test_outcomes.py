@@ -168,6 +168,8 @@ def test_a_folder_that_cannot_be_made_is_a_usage_error(tmp_path):
     project.out.touch()
 
     assert project.pytest().exit == 4
+    assert "takes the folder of runs" in project.output
+    assert project.pytest("--ledger=out/runs", record=False).exit == 4
     assert "could not create the run folder" in project.output
 
 

@@ -11,7 +11,7 @@ from ledger_core.model.review import review_text
 from ledger_core.store.mailbox import Mailbox
 
 
-@click.command("approve")
+@click.command("approve", short_help="Answer the draft that waits for review.")
 @click.argument("run", required=False, type=click.Path(path_type=Path))
 @out_option
 @click.option("--digest", help="Answer the draft with this digest, without being asked.")

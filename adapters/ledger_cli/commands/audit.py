@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ledger_cli.hints import newest_run_in
 from ledger_cli.progress import progress_bar
 from ledger_cli.terminal import inert, painted, print_json
+from ledger_core import NotARun
 
 if TYPE_CHECKING:
     from ledger_audit import Audit
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 _COLOURS = {"held": "green", "failed": "red", "skipped": "yellow"}
 
 
-@click.command("audit")
+@click.command("audit", short_help="Check a run's invariants, and that changes to it show.")
 @click.argument("run", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--seed", type=click.IntRange(min=0), help="Repeat an earlier audit's examples.")
@@ -42,7 +44,10 @@ def command(
     # What a user's property prints must not mix with the result.
     with redirect_stdout(sys.stderr), progress_bar("Auditing") as report:
         own = load_properties(properties) if properties else ()
-        found = audit(run, seed=seed, examples=examples, properties=own, progress=report)
+        try:
+            found = audit(run, seed=seed, examples=examples, properties=own, progress=report)
+        except NotARun as error:
+            raise NotARun(f"{error}{newest_run_in(run)}") from None
     if as_json:
         print_json(found.summary())
     else:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ledger_core.store.redaction import Redactor
 
 
-@click.command("cases")
+@click.command("cases", short_help="Check a case file, and show its instances.")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--data", metavar="CSV", type=click.Path(path_type=Path), help="Parameter rows.")
 @click.option("--encoding", default="utf-8", show_default=True, help="For files without a BOM.")

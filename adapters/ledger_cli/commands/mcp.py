@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ledger_mcp.tools import Start
 
 
-@click.command("mcp")
+@click.command("mcp", short_help="Serve the test tools to an agent's host.")
 @click.option(
     "--workspace",
     type=click.Path(path_type=Path, exists=True, file_okay=False),
@@ -32,7 +32,9 @@ def command(workspace: Path | None, **flags: Any) -> None:
     if workspace is not None:
         os.chdir(workspace)
     wiring.log_to_stderr()
-    anyio.run(_serve, load_settings(as_settings(flags)))
+    settings = load_settings(as_settings(flags))
+    wiring.warn_if_no_encoder(settings)
+    anyio.run(_serve, settings)
 
 
 async def _serve(settings: "Settings") -> None:

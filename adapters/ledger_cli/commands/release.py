@@ -13,7 +13,7 @@ from ledger_core.quarantine import Quarantine, quarantines, release, release_ass
 _STOPPED = "Has all activity of that run stopped, on this machine and on the target?"
 
 
-@click.command("release")
+@click.command("release", short_help="List quarantines, or lift one.")
 @click.argument("environment", required=False)
 @out_option
 @click.option("--digest", help="The digest of the quarantine that you looked at.")

@@ -28,7 +28,7 @@ def _shard(ctx: click.Context, _: click.Parameter, text: str | None) -> tuple[in
     return int(match[1]), int(match[2])
 
 
-@click.command("run")
+@click.command("run", short_help="Run a plan or text cases, or replay a run.")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--data", type=click.Path(path_type=Path), help="A CSV file of parameters.")
 @click.option("--encoding", default="utf-8", show_default=True, help="Of files without a BOM.")
@@ -51,7 +51,7 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Run a plan. Given a run's folder, replay that run with fresh reads.
+    """Run a JSON plan, or text cases with --agent. Given a run's folder, replay it afresh.
 
     The exit codes are those of `ledger verify`, and 130 after Ctrl-C.
     """
@@ -66,6 +66,7 @@ def command(
     wiring.log_to_stderr()
     settings = load_settings(as_settings(flags))
     plan = wiring.load_plan(file, data, encoding, settings)
+    wiring.warn_if_no_encoder(settings)
     signals = Signals()
     work = partial(_run_bound, plan, settings, shard, signals)
     if agent is not None:
@@ -79,7 +80,7 @@ def command(
         sys.exit(3 if signals.run_has_started else 2)
     result, report = wiring.conclude(finished)
     watching.explain(result)
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, list_cases=False)
     if report is not None:
         click.echo(f"  report {inert(str(report))}", err=as_json)
     sys.exit(130 if signals.received == signal.SIGINT else exit_code(result))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 TOKEN_VARIABLE: Final = "LEDGER_SERVE_TOKEN"
 
 
-@click.command("serve")
+@click.command("serve", short_help="Watch, approve and stop runs in a web page.")
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 @out_option
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default a free one.")
@@ -42,7 +42,9 @@ def command(
     settings = load_settings({"out": folder or out, "language": language})
     access = Access(os.environ.get(TOKEN_VARIABLE) or None, public_url)
     server = Server(site_of(settings), access, host, port)
-    click.echo(inert(f"Serving {settings.out} at {server.address} until Ctrl-C. Open:"), err=True)
+    # Only a proxy needs the bare address. Anyone else would click it, and lack the token.
+    behind = f" at {server.address}" if public_url else ""
+    click.echo(inert(f"Serving {settings.out}{behind} until Ctrl-C. Open:"), err=True)
     click.echo(server.url)
     server.run()
 
