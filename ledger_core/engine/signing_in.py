@@ -11,26 +11,34 @@ _WORDS: Final = r"(?<![a-z])(?:log|sign)(?:s|ged|ed)?[ _-]?(?:in|on)(?:to)?(?![a
 _SIGN_IN: Final = re.compile(_WORDS, re.IGNORECASE)
 _PARAMETER: Final = r"\$\{[^{}\n]{1,200}\}"
 _QUOTED: Final = r"\"[^\"\n]{1,200}\"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|“[^”\n]{1,200}”"
-_USER: Final = rf"(?:{_PARAMETER}|{_QUOTED}|[A-Za-z0-9_.@+-]{{1,200}}+)"
-_PASSWORD: Final = rf"(?P<password>{_PARAMETER}|{_QUOTED}|(?!/)[!-~]{{1,200}}+)"
-# "as ann / x", "as ann with x", "with ann and x", "用 ann/x 登录"
+_USER: Final = (
+    r"(?:(?:the )?(?:user(?: ?name)?|e-?mail|phone|account|credentials):? )?"
+    rf"(?:{_PARAMETER}|{_QUOTED}|[A-Za-z0-9_.@+-]{{1,200}}+)"
+)
+_PASSWORD: Final = (
+    rf"(?:(?:pass|pwd?|pin) )?(?P<password>{_PARAMETER}|{_QUOTED}|(?!/)[!-~]{{1,200}}+)"
+)
 _PAIRS: Final = tuple(
     re.compile(user + _PASSWORD, re.IGNORECASE)
     for user in (
-        rf"\b(?:as|with|using) (?:user )?{_USER} ?/ ?",
-        rf"\bas (?:user )?{_USER},? (?:with|using) ",
-        rf"\b(?:with|using) (?:user )?{_USER} and ",
+        rf"\b(?:as|with|using|enter|type) {_USER} ?/ ?",
+        rf"\b(?:as|(?:with|using)(?= credentials)) {_USER}:",
+        rf"\bas {_USER},? (?:with|using) ",
+        rf"\b(?:with|using|enter|type) {_USER} and ",
         rf"(?:用|账号|帐号|用户) ?{_USER} ?[/和] ?",
     )
 )
 # A bare word is a password only if it could not be the sentence going on, or a place.
 _NO_PLAIN_WORD: Final = re.compile(
-    r"(?!https?:|\w+[=:]|(?i:o?auth)\d|[^@]+@[^@]+\.\w+$|[A-Za-z]+(?:[-'][A-Za-z]+)?$)(?=.*[A-Za-z0-9]).{4,}"
+    r"(?!https?:|\w+[=:]|(?i:o?auth)\d|[^@]+@[^@]+\.\w+$|[A-Za-z]+(?:[-'][A-Za-z]+)?$)"
+    r"(?=.*[A-Za-z0-9]).{4,}"
 )
 _LEADS_TO_A_PAIR: Final = re.compile(
     rf"(?i)(?:{_WORDS})(?: (?:to )?the \w+| to \w+| again)?[ ,，:：]*使?$"
 )
-_FOLLOWS_A_PAIR: Final = re.compile(rf"(?i) ?(?:to |进行)?(?:{_WORDS})")
+_FOLLOWS_A_PAIR: Final = re.compile(
+    rf"(?i),? ?(?:to |进行|(?:and |then )*+(?:click|press) [\"“]?)?(?:{_WORDS})"
+)
 _NEAR: Final = 50
 
 
