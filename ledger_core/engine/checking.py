@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import Any, Final
 
 from attrs import frozen
 from msgspec import UNSET, to_builtins
@@ -24,6 +24,9 @@ from ledger_core.rules.verdicts import plain
 
 # Sees the actual value and the verdict that it would get, and may raise `Refused` instead.
 Veto = Callable[[Value, Judgement], None]
+_VACUOUS: Final = (
+    "The expected text is empty, so any text would pass. To expect no text, use empty."
+)
 
 
 @frozen
@@ -52,6 +55,12 @@ class _Comparison:
 
 def _holds_text(actual: Value) -> bool:
     return type(actual) is str or (isinstance(actual, list) and str in map(type, actual))
+
+
+def _any_text_passes(check: Check, actual: Value) -> bool:
+    """A blank cell, or an earlier reading that came up empty, must not earn a pass."""
+    is_membership = type(actual) is list
+    return check.op in ("contains", "matches") and check.expected == "" and not is_membership
 
 
 def is_bound(check: Check) -> bool:
@@ -91,6 +100,8 @@ async def judge_check(
     reason = None
     if observation is not None and check.op != "exists" and is_absent(actual):
         reason = str(step.owner.values.missing(observation))
+    elif _any_text_passes(typed, actual):
+        observation, reason = None, _VACUOUS
     result = _write(step, typed, observation, comparison.other, reason)
     _conclude(step, _as_bound(check, typed, read), result)
     if isinstance(read, Read):

@@ -274,3 +274,27 @@ def test_an_explanation_lists_only_the_first_of_many_failures(tmp_path):
     many = case(step(request(), checks=[check(expected=1)]), data=[{"n": n} for n in range(22)])
 
     assert list(explanation(run(tmp_path, plan(many)).detail))[-1] == "The report has 2 more."
+
+
+@pytest.mark.parametrize("op", ["contains", "matches"])
+@pytest.mark.parametrize("path", ["it.body.name", "it.body.names.*"])
+def test_a_blank_cell_that_any_text_would_pass_is_no_pass(tmp_path, op, path):
+    looks = step(request(), checks=[check(path, op, "${want}")])
+    the_case = case(looks, data=[{"want": "Mug"}, {"want": ""}], untyped_data=True)
+
+    result = run(tmp_path, plan(the_case), answering({"name": "Mug", "names": ["Mug"]}))
+
+    assert statuses(result) == ["PASS", "INCONCLUSIVE"]
+    assert "any text would pass" in "".join(explanation(result.detail))
+
+
+def test_an_empty_reading_is_in_no_text_and_can_be_in_a_list(tmp_path):
+    checks = [
+        check(f"it.body.{key}", "contains", ..., expected_from="it.body.blank")
+        for key in ("name", "names")
+    ]
+    body = {"blank": "", "name": "Mug", "names": [""]}
+
+    result = run(tmp_path, plan(case(step(request(), checks=checks))), answering(body))
+
+    assert [it.status for it in steps(result)[0].checks] == ["INCONCLUSIVE", "PASS"]
