@@ -45,7 +45,7 @@ def load_plan(path: Path, data: Path | None, encoding: str, settings: Settings) 
     if path.is_dir():
         if not (path / REPLAY).is_file():
             raise BadInput(
-                f"{path} has no {REPLAY}. Only a plan's or an agent's run that was sealed leaves "
+                f"{path} has no {REPLAY}. Only a plan's sealed run, or an agent's run, leaves "
                 f"one. Give that run's folder, or a case file.{newest_run_in(path)}"
             )
         path /= REPLAY
