@@ -201,6 +201,8 @@ class Finder:
             raise Invalid(f"{on.role!r} is not an ARIA role, such as button, link or textbox.")
         if on.name is not None and on.role is None:
             raise Invalid("`name` needs a `role`. For other elements use `label` or `text`.")
+        if on.text is not None and not on.text.strip():
+            raise Invalid("The locator's `text` is blank, and every page has an element with none.")
         yield self._query(on, root, whole=True)
         if not on.exact and (on.name or on.label or on.placeholder or on.text):
             yield self._query(on, root, whole=False)

@@ -194,6 +194,13 @@ async def test_a_saved_banner_over_a_failed_post_comes_with_remarks(user, site):
     assert user.remarks() == []
 
 
+async def test_a_blank_text_is_not_visible_in_some_empty_element(user, site):
+    await user.goto(site.page("<p>Hi</p><input>"))
+
+    with pytest.raises(Unreadable, match="blank"):
+        await user.read("visible", {"text": " "})
+
+
 async def test_nothing_is_absent_from_the_browsers_error_page(user, site):
     with pytest.raises(ActionFailed, match=r"ERR_.*Check the address"):
         await user.goto(site.page(headers={"Content-Length": "1"}))
