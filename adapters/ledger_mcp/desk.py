@@ -66,7 +66,7 @@ class _Job:
         self.following = anyio.Lock()
         self.done = anyio.Event()
         self.conclusion: tuple[Result, Path | None] | None = None
-        self.result_told = False
+        self.result_told = self.freeze_told = False
         self.shown_digest: str | None = None
         self.last_added: AddedCheck | None = None
 
@@ -225,13 +225,14 @@ class Desk:
 
     async def _new_draft(self, job: _Job) -> list[str]:
         guided = job.guided
-        shown = f"{guided.digest} {guided.frozen}"
-        if guided.digest is None or job.shown_digest == shown:
+        if guided.digest is None:
             return []
-        first_time = not (job.shown_digest or "").startswith(guided.digest)
-        job.shown_digest = shown
-        lines = list(job.replies.comments(guided)) if guided.frozen else []
-        if first_time:
+        lines: list[str] = []
+        if guided.frozen and not job.freeze_told:
+            job.freeze_told = True
+            lines += job.replies.comments(guided)
+        if job.shown_digest != guided.digest:
+            job.shown_digest = guided.digest
             detail = await job.detail()
             self._on_draft(review_text(detail, instances=False))
             lines += job.replies.draft(detail)

@@ -178,8 +178,11 @@ class Replies:
                 listed = shown(list(dict.fromkeys(interpreted)), _VALUE_CHARACTERS)
                 yield self.say("interpreted", count=len(interpreted), checks=listed)
             remarks = [it for case in run.instances for s in case.steps for it in s.remarks]
-            if caveats := sum(it.kind not in ("refused", "dialog", "no_action") for it in remarks):
-                yield self.say("caveats", count=caveats)
+            # The agent knows its own refusals.
+            caveats = [it.text for it in remarks if it.kind not in ("refused", "no_action")]
+            if caveats:
+                listed = shown(list(dict.fromkeys(caveats)), _VALUE_CHARACTERS)
+                yield self.say("caveats", remarks=listed)
             if run.draft and run.draft.waivers:
                 yield self.say("waived", count=len(run.draft.waivers))
         yield self.say("paths", head=result.head or "-", run=result.path, report=report or "-")

@@ -6,7 +6,7 @@ import msgspec
 
 from ledger_core.engine.guided import AddedCheck, Look, StepCall, TextPlan
 from ledger_core.engine.guided.calls import Call
-from ledger_core.engine.replaying import with_names
+from ledger_core.engine.naming import with_names
 from ledger_core.errors import Refused
 
 

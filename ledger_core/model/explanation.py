@@ -10,6 +10,10 @@ from ledger_core.model.observation import CheckResult
 from ledger_core.model.paths import MISSING
 
 _MOST_INSTANCES: Final = 20
+EXPOSED: Final = (
+    "A case spells out what it types into a password field, and was recorded before that was "
+    "known. Do not share this run. Write ${secret:NAME} in the case instead."
+)
 
 
 def explanation(run: RunDetail) -> Iterator[str]:
@@ -19,6 +23,9 @@ def explanation(run: RunDetail) -> Iterator[str]:
         yield from (f"  {cause}" for cause in causes(instance))
     if len(wrong) > _MOST_INSTANCES:
         yield f"The report has {len(wrong) - _MOST_INSTANCES:,} more."
+    steps = (step for instance in run.instances for step in instance.steps)
+    if any(remark.text == EXPOSED for step in steps for remark in step.remarks):
+        yield EXPOSED
     if run.error:
         yield f"The run failed: {run.error}"
     if run.quarantined:
@@ -33,7 +40,8 @@ def causes(instance: InstanceDetail) -> Iterator[str]:
             if check.status != "PASS" and (check.status or not step.reason):
                 yield _worded(check)
         if step.reason:
-            yield f"{step.status} in {step.id} ({step.text}): {step.reason}"
+            sentence = "" if step.text == step.id else f" ({step.text})"
+            yield f"{step.status} in {step.id}{sentence}: {step.reason}"
     if instance.reason:
         yield instance.reason
 

@@ -7,6 +7,7 @@ from typing import Final
 
 from ledger_core.errors import BadInput
 from ledger_core.model.limits import MAX_DIGITS
+from ledger_core.model.values import shortened
 
 _GAP: Final = "'’\u00a0\u202f\u2009 "
 _CURRENCY: Final = "$€£¥₹₩₽"
@@ -60,7 +61,7 @@ def _without_separators(digits: str) -> str | None:
 
 def _refusal(text: str, cause: str) -> BadInput:
     return BadInput(
-        f"The text {text[:200]!r} {cause}. Read an element that holds exactly one number, "
+        f"The text {shortened(text, 200)!r} {cause}. Read an element that holds exactly one number, "
         "or compare it as text."
     )
 

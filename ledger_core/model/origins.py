@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from attrs import frozen
 
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.model.values import shortened
 
 _PORTS: Final = {"http": 80, "https": 443}
 _URL: Final = re.compile(
@@ -57,7 +58,7 @@ class Origins:
         """Raise `Blocked`, with the flag that would allow it, unless `url` may be reached."""
         origin = origin_of(url)
         if origin is None:
-            raise Blocked(f"Only http and https URLs can be reached, not {url[:200]!r}.")
+            raise Blocked(f"Only http and https URLs can be reached, not {shortened(url, 2000)!r}.")
         if origin in self.allowed:
             return
         if self.secret:

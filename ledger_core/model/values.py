@@ -216,3 +216,8 @@ def shown(value: Value, limit: int | None = None) -> str:
     """`value` as one line of JSON for people, cut with an ellipsis past `limit` characters."""
     text = msgspec.json.format(encode(value), indent=0).decode()
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def shortened(text: str, limit: int) -> str:
+    """For text that is yet to be masked. It is cut between words: half a secret is not found."""
+    return text if len(text) <= limit else text[: limit + 1].rpartition(" ")[0] + "…"

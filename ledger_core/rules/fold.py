@@ -63,13 +63,10 @@ def _step_started(run: RunState, event: ev.StepStarted, offset: int) -> None:
         raise IllegalEvent(
             f"A step of {event.instance} is still open. Steps are serial: end that one first."
         )
-    if event.phase == "cleanup":
-        owed = _enter_planned(run, work, event) if run.frozen else None
-        work.cleaning_up = True
-    elif run.stopped or work.cleaning_up:
+    if event.phase != "cleanup" and (run.stopped or work.cleaning_up):
         raise IllegalEvent("After a stop, or once cleanup has begun, only cleanup steps may start.")
-    else:
-        owed = _enter_planned(run, work, event) if run.frozen else None
+    owed = _enter_planned(run, work, event) if run.frozen else None
+    work.cleaning_up = event.phase == "cleanup"
     work.step = StepState(event.step, event.phase, event.required, owed, set())
 
 

@@ -11,7 +11,7 @@ from ledger_core.model.compare import PASSED, Judgement, judge, kind
 from ledger_core.model.paths import MISSING, Every, parse
 from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Check, Locator, Read
-from ledger_core.model.values import Value, shown
+from ledger_core.model.values import Value
 from ledger_core.rules.untyped import typed_like
 from ledger_core.rules.wording.lexicon import ROLE_WORDS
 
@@ -100,6 +100,11 @@ def require_well_typed(check: Check, actual: Value, judgement: Judgement) -> Non
         deep = " End the path with .** for every text inside it." * (kind(actual) == "object")
         raise Refused(f"{judgement.reason}{deep} Read the right type, or fail the step.")
     first = actual[0] if type(actual) is Every else actual
+    if check.op == "not_contains" and judgement == PASSED and _is_there_after_all(check, actual):
+        raise Refused(
+            "That text is there, inside an item or in other capitals, and not_contains would miss "
+            "it. Read the one `text`, or end the path with .*, and spell it as the target does."
+        )
     is_response = type(first) is dict and first.keys() >= {"status", "headers", "body"}
     if check.op in ("empty", "neq") and (is_response or str(check.read).endswith(".headers")):
         raise Refused(
@@ -109,9 +114,19 @@ def require_well_typed(check: Check, actual: Value, judgement: Judgement) -> Non
         boxes = ("list", "object")
         if kind(first) in boxes and kind(check.expected) not in boxes:
             raise Refused(
-                f"This reads a whole {kind(first)}, never equal to {shown(check.expected, 80)}. "
+                f"This reads a whole {kind(first)}, which never equals a {kind(check.expected)}. "
                 "Read one field of it, or its length."
             )
+
+
+def _is_there_after_all(check: Check, actual: Value) -> bool:
+    """On a list, `not_contains` compares whole items. And an agent chose its own capitals."""
+    if type(check.expected) is not str:
+        return False
+    fold = str.casefold if check.interpreted else str
+    items = actual if isinstance(actual, list) else [actual]
+    word = re.compile(rf"(?<![0-9A-Za-z]){re.escape(fold(check.expected))}(?![0-9])")
+    return any(type(item) is str and word.search(fold(item)) for item in items)
 
 
 def presence_wanted(check: Check) -> bool | None:

@@ -17,6 +17,7 @@ BODY = {
     "note": "",
     "summary": "11 items",
     "tags": ["a", "b"],
+    "alerts": ["Error: declined"],
     "none": [],
     "items": [{"n": 1}, {"n": 2}],
 }
@@ -161,6 +162,8 @@ async def test_a_cell_takes_the_type_of_the_reading(tmp_path, clause, binding, r
         ("it works", body("tags", "neq", "x"), "reads a whole list"),
         ("it works", body("admin", "gt", 0), "needs number"),
         ("it leaks nothing", bind("r.body", "not_contains", "Ann"), "End the path with .**"),
+        ("no error is sent", body("alerts", "not_contains", "Error"), "That text is there"),
+        ("no error is sent", body("alerts.0", "not_contains", "error"), "That text is there"),
         ("one n is right", body("items.*.n", "contains", 1), "use op some"),
         ("it works", bind("r.status", "type", "number"), "always exists"),
         ("it works", body("zzz", "exists", False), "Any made-up key"),
@@ -215,7 +218,7 @@ async def test_a_check_on_the_agents_own_doing_carries_a_caveat(tmp_path, action
 
     remarks = agent.verified().detail.instances[0].steps[1].remarks
     assert [remark.kind for remark in remarks if remark.check] == caveats
-    assert ("Caveats in the report: 1" in ended) == bool(caveats)
+    assert ("Noticed along the way" in ended) == bool(caveats)
 
 
 @pytest.mark.parametrize("times", [1, 2])

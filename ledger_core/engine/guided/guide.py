@@ -9,7 +9,7 @@ from ledger_core.engine.guided.planning import Sources
 from ledger_core.engine.guided.step_work import StepWork
 from ledger_core.engine.guided.turn import Ended, Prompt
 from ledger_core.engine.halts import Halted, Refused
-from ledger_core.engine.replaying import with_names
+from ledger_core.engine.naming import with_names
 from ledger_core.engine.sessions import BROWSER, driver_for
 from ledger_core.engine.step import OpenStep
 from ledger_core.model.statuses import StepStatus

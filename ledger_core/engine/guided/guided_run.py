@@ -18,8 +18,8 @@ from ledger_core.engine.guided.planning import Sources, planned
 from ledger_core.engine.guided.reuse import unused_columns
 from ledger_core.engine.guided.turn import Brief, Turn
 from ledger_core.engine.instance import run_instance
+from ledger_core.engine.naming import with_names
 from ledger_core.engine.options import RunOptions
-from ledger_core.engine.replaying import with_names
 from ledger_core.engine.run import Finished, Run
 from ledger_core.engine.secrets import VARIABLE_PREFIX
 from ledger_core.errors import BadInput, IllegalEvent, Refused
@@ -116,10 +116,9 @@ class GuidedRun:
 
     def secret_names(self) -> list[str]:
         """Those set in the environment. The others stand by name in the tasks and rows."""
-        variables = self.run.options.environ
-        return [
-            it.removeprefix(VARIABLE_PREFIX) for it in variables if it.startswith(VARIABLE_PREFIX)
-        ]
+        variables = (it for it in self.run.options.environ if it.startswith(VARIABLE_PREFIX))
+        names = (variable.removeprefix(VARIABLE_PREFIX) for variable in variables)
+        return [name for name in names if self.run.redactor.declared(name) is not None]
 
     async def turn(self, patience: float = math.inf) -> Turn:
         """Wait for the engine, for at most `patience` seconds. Asking again repeats nothing."""
