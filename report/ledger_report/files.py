@@ -10,7 +10,8 @@ from typing import Final
 
 from ledger_core.errors import Damage
 from ledger_core.model.detail import FileDetail
-from ledger_core.store.folder import CHECKPOINTS, EVIDENCE, LOG, RESULTS, RunFolder
+from ledger_core.store.checkpoints import checkpoint_path
+from ledger_core.store.folder import EVIDENCE, LOG, RESULTS, RunFolder
 from ledger_report.whole import Part, files_of
 
 _NAMED_BY_HASH: Final = re.compile(rf"{EVIDENCE}/([0-9a-f]{{64}})\.\w+")
@@ -42,7 +43,7 @@ def _checked_blocks(folder: RunFolder, name: str, sha256: str | None) -> Iterato
             yield block
     if sha256 and digest.hexdigest() != sha256:
         raise Damage(
-            "changed_evidence",
+            "evidence_changed",
             str(folder.path / name),
             "The file changed after the run was verified. Restore it, and rebuild.",
         )
@@ -62,7 +63,7 @@ def copy_run(part: Part, target: Path) -> None:
     if may_share_ledger(part):
         # Large events and bodies are evidence too, though no attachment names them.
         names += sorted(set(_evidence(folder)) - hashes.keys())
-        names += [f"{CHECKPOINTS}/state-{seq}.json" for seq in folder.checkpoints()]
+        names += map(checkpoint_path, folder.checkpoints())
         names += [RESULTS, LOG] if folder.has(RESULTS) else [LOG]
     for name in names:
         named = _NAMED_BY_HASH.fullmatch(name)
