@@ -1,7 +1,6 @@
 """Doing one action: probe, record the intent, sync, act once, record what came of it."""
 
 from decimal import Decimal
-from typing import Final
 
 from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
@@ -22,6 +21,7 @@ from ledger_core.engine.secrets import learn_as_rendered, spells
 from ledger_core.engine.sessions import BROWSER, driver_for
 from ledger_core.engine.step import OpenStep
 from ledger_core.model import events as ev
+from ledger_core.model.explanation import EXPOSED
 from ledger_core.model.observation import Observation
 from ledger_core.model.origins import Origins
 from ledger_core.model.placeholders import as_text
@@ -29,11 +29,6 @@ from ledger_core.model.plan import Action, Read
 from ledger_core.model.statuses import Outcome
 from ledger_core.model.values import Value, encode, exact
 from ledger_core.offload import offload
-
-_EXPOSED: Final = (
-    "The case spells out what this step types into a password field, and was recorded before "
-    "that was known. Do not share this run. Write ${secret:NAME} in the case instead."
-)
 
 
 async def act(step: OpenStep, action: Action) -> None:
@@ -119,7 +114,7 @@ def _declare_password(step: OpenStep, typed: str) -> None:
         written = [instance.name, instance.task or "", *map(as_text, instance.parameters.values())]
         written += [it.text for it in steps] + [check.text for it in steps for check in it.checks]
         if any(spells(text, typed) for text in written):
-            step.remark("warning", _EXPOSED)
+            step.remark("warning", EXPOSED)
 
 
 def _origins_for(step: OpenStep, intent: Intent) -> Origins:
