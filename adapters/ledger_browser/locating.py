@@ -14,10 +14,11 @@ from attrs import evolve, frozen
 from playwright.async_api import ElementHandle, FrameLocator, Page
 from playwright.async_api import Locator as Query
 
-from ledger_browser.wording import shortened, target
+from ledger_browser.wording import target
 from ledger_core.drivers import Unreadable
 from ledger_core.model.origins import Origins, origin_of
-from ledger_core.model.plan import Locator
+from ledger_core.model.plan import Locator, has_ref
+from ledger_core.model.values import shortened
 
 # Set on a password field that is typed into, so that a "show password" button cannot unmask it.
 TYPED_PASSWORD: Final = "data-ledger-password"
@@ -235,10 +236,6 @@ class Finder:
         if text is None:
             return query
         return query.filter(has=self.page.get_by_text(text))
-
-
-def has_ref(on: Locator | None) -> bool:
-    return on is not None and (on.ref is not None or has_ref(on.within) or has_ref(on.frame))
 
 
 def _pattern(text: str, whole: bool, whole_words: bool) -> re.Pattern[str]:

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from playwright.async_api import Frame
 from playwright.async_api import Locator as Query
 
-from ledger_browser.locating import PASSWORD_FIELDS, Ambiguous, Found, Invalid, Missing, has_ref
+from ledger_browser.locating import PASSWORD_FIELDS, Ambiguous, Found, Invalid, Missing
 from ledger_browser.tabs import POLL_SECONDS
 from ledger_browser.view import View
-from ledger_browser.wording import inputs, quoted, sentence, shortened, target
+from ledger_browser.wording import inputs, quoted, sentence, target
 from ledger_core.drivers import Intent, NotDispatched, Unreadable
 from ledger_core.model.origins import origin_of
-from ledger_core.model.plan import Action, Locator
+from ledger_core.model.plan import Action, Locator, has_ref
+from ledger_core.model.values import shortened
 
 _NEEDS: Final = {
     "goto": ("url",), "click": ("on",), "dblclick": ("on",), "hover": ("on",),

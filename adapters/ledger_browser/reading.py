@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from playwright.async_api import Error
 from playwright.async_api import Locator as Query
 
-from ledger_browser.locating import PASSWORD_FIELDS, Invalid, has_ref
+from ledger_browser.locating import PASSWORD_FIELDS, Invalid
 from ledger_browser.view import View
 from ledger_core.drivers import Blocked, Media, Reading, Unreadable
-from ledger_core.model.plan import Locator, Read
+from ledger_core.model.plan import Locator, Read, has_ref
 
 _OF_ANY_NUMBER: Final = ("count", "visible", "texts", "numbers")
 # What these read is a state, which the element's wording does not hold.

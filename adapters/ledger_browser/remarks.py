@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Final
 
-from ledger_browser.wording import shortened
 from ledger_core.model.detail import Remark
 from ledger_core.model.events import RemarkKind
+from ledger_core.model.values import shortened
 
 _MOST_OF_A_KIND: Final = 50
 _LONGEST: Final = 2000

@@ -85,11 +85,6 @@ def quoted(texts: Iterable[str]) -> str:
     return ", ".join(f'"{text}"' for text in texts)
 
 
-def shortened(text: str, limit: int) -> str:
-    """Cut only between words, because half a secret would not be masked."""
-    return text if len(text) <= limit else text[: limit + 1].rpartition(" ")[0] + "…"
-
-
 def cause(error: Error) -> str:
     """The first line, without the name of the call. The log below it repeats what was typed."""
     line = error.message.partition("\n")[0]

@@ -25,7 +25,7 @@ from ledger_core.model.explanation import EXPOSED
 from ledger_core.model.observation import Observation
 from ledger_core.model.origins import Origins
 from ledger_core.model.placeholders import as_text
-from ledger_core.model.plan import Action, Read
+from ledger_core.model.plan import Action, Read, has_ref
 from ledger_core.model.statuses import Outcome
 from ledger_core.model.values import Value, encode, exact
 from ledger_core.offload import offload
@@ -50,7 +50,7 @@ async def act(step: OpenStep, action: Action) -> None:
         step.done.append(action)
         return None
     intent, origins = prepared
-    if reading.has_ref(action.on):
+    if has_ref(action.on):
         action = replace(action, on=reading.as_template(intent.action.on))
     step.run.bindings.matched(action.on, intent.whole)
     description = step.worded(action.description) if action.description else intent.description
@@ -210,7 +210,7 @@ async def _read(step: OpenStep, action: Action, ready: Action) -> None:
     inputs = _inputs(replace(ready, on=read.on))
     operation = writer.append(ev.OperationStarted(step.instance, description, inputs, False))
     writer.append(ev.OperationEnded(step.instance, operation, "SUCCEEDED"))
-    on = reading.as_template(read.on) if reading.has_ref(action.on) else action.on
+    on = reading.as_template(read.on) if has_ref(action.on) else action.on
     step.run.bindings.matched(on, seen.whole)
     step.done.append(replace(action, on=on, as_=name))
     _keep(step, name, reading.record(step, name, read, seen, operation))

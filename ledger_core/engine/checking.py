@@ -17,7 +17,7 @@ from ledger_core.model.compare import DEFAULT_EXPECTED, Judgement, judge
 from ledger_core.model.observation import CheckResult, Observation
 from ledger_core.model.paths import is_absent
 from ledger_core.model.placeholders import is_parameter, names_in
-from ledger_core.model.plan import Check, Read
+from ledger_core.model.plan import Check, Read, has_ref
 from ledger_core.model.values import Value, exact
 from ledger_core.rules.untyped import ORDERINGS, called_text, typed_like
 from ledger_core.rules.verdicts import plain
@@ -178,7 +178,7 @@ def _write(
 
 def _as_bound(check: Check, typed: Check, read: Read | str | None) -> Check:
     """The check as a replay repeats it: with a durable locator, and a literal in its final type."""
-    if isinstance(check.read, Read) and isinstance(read, Read) and reading.has_ref(check.read.on):
+    if isinstance(check.read, Read) and isinstance(read, Read) and has_ref(check.read.on):
         check = replace(check, read=replace(check.read, on=reading.as_template(read.on)))
     if check.expected is UNSET or names_in(check.expected):
         return check

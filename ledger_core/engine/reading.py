@@ -14,7 +14,7 @@ from ledger_core.errors import BadInput
 from ledger_core.model.numbers import numbers_in
 from ledger_core.model.observation import Observation
 from ledger_core.model.placeholders import escaped
-from ledger_core.model.plan import Locator, Read
+from ledger_core.model.plan import Locator, Read, has_ref
 from ledger_core.model.values import Value, exact, shown
 
 _FIRST_PAUSE: Final = 0.02
@@ -28,12 +28,6 @@ class Seen:
     # The text or texts that a number was read from.
     text: str | list[str] | None = None
     whole: bool = False
-
-
-def has_ref(locator: Locator | None) -> bool:
-    return locator is not None and (
-        locator.ref is not None or has_ref(locator.within) or has_ref(locator.frame)
-    )
 
 
 def as_template(locator: Locator | None) -> Locator | None:

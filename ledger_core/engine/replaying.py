@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from ledger_core.engine.naming import by_name, url_by_name, with_names
+from ledger_core.engine.naming import by_name, url_by_name
 from ledger_core.engine.secrets import unprobed_passwords, unprobed_texts
 from ledger_core.engine.target import joined
 from ledger_core.model.instances import Instance, PlannedStep, case_id, steps_of
@@ -20,10 +20,6 @@ from ledger_core.store.disk import LocalDisk, publish
 if TYPE_CHECKING:
     from ledger_core.engine.run import Run
 
-__all__ = [
-    "RAW_SECRETS", "REPLAY", "Bindings", "has_unprobed_text", "keep_raw_secrets", "with_names",
-    "write_replay",
-]  # fmt: skip
 
 REPLAY: Final = "replay.json"
 RAW_SECRETS: Final = "secrets.json"

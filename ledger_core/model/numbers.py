@@ -61,8 +61,8 @@ def _without_separators(digits: str) -> str | None:
 
 def _refusal(text: str, cause: str) -> BadInput:
     return BadInput(
-        f"The text {shortened(text, 200)!r} {cause}. Read an element that holds exactly one number, "
-        "or compare it as text."
+        f"The text {shortened(text, 200)!r} {cause}. Read an element that holds exactly "
+        "one number, or compare it as text."
     )
 
 

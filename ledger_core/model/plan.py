@@ -41,6 +41,10 @@ class Locator(_Part, frozen=True):
     frame: "Locator | None" = None
 
 
+def has_ref(on: Locator | None) -> bool:
+    return on is not None and (on.ref is not None or has_ref(on.within) or has_ref(on.frame))
+
+
 class Read(_Part, frozen=True):
     get: Get
     on: Locator | None = None

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Final
 
 from ledger_core.model.events import Checkpointed
-from ledger_core.store.checkpoints import RETAINED, checkpoint_path
+from ledger_core.store.checkpoint_content import RETAINED, checkpoint_path
 from ledger_core.store.folder import RESULTS
 from ledger_core.store.journal import Journal
 

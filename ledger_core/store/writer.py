@@ -24,8 +24,8 @@ from ledger_core.model.values import Value, captured, decode, encode
 from ledger_core.rules.fold import apply, instance_status
 from ledger_core.rules.state import RunState
 from ledger_core.store.attachments import prepared
+from ledger_core.store.checkpoint_content import checkpoint_bytes
 from ledger_core.store.checkpointing import Checkpoints
-from ledger_core.store.checkpoints import checkpoint_bytes
 from ledger_core.store.disk import FileSystem, LocalDisk, flush
 from ledger_core.store.journal import Journal
 from ledger_core.store.judging import Judging

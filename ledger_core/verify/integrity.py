@@ -9,7 +9,7 @@ from ledger_core.model import events as ev
 from ledger_core.model.chain import UNDECODABLE, decode_line, follows, stated_hash
 from ledger_core.model.limits import MAX_LINE_BYTES
 from ledger_core.model.result import Finding, Progress, Result
-from ledger_core.store.checkpoints import RETAINED, checkpoint_path, claimed_cover
+from ledger_core.store.checkpoint_content import RETAINED, checkpoint_path, claimed_cover
 from ledger_core.store.folder import LOG, RESULTS, RunFolder, size_of
 from ledger_core.verify.replay import Replay, digest_of
 

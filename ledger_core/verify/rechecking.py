@@ -12,7 +12,7 @@ from ledger_core.model.numbers import numbers_in
 from ledger_core.model.values import Value, shown
 from ledger_core.rules.state import RunState
 from ledger_core.rules.verdicts import Lookup, evaluate, plain, rests_on_marker
-from ledger_core.store.checkpoints import checkpoint_bytes, checkpoint_path
+from ledger_core.store.checkpoint_content import checkpoint_bytes, checkpoint_path
 
 # Wide margins around the writer's limit, so that a faster or slower machine agrees with it.
 _PATIENT: Final = MATCH_SECONDS * 20
