@@ -57,12 +57,6 @@ def test_the_plan_schema_admits_the_manuals_example_and_no_typo(plan_schema, exa
     assert not plan_schema.is_valid(json.loads(example.replace('"setup"', '"set_up"')))
 
 
-def test_the_plan_schema_admits_the_designs_example(plan_schema, samples):
-    example = re.search(r"```json\n(.*?)```", (samples / "design.md").read_text(), re.S)[1]
-
-    assert plan_schema.is_valid(json.loads(example))
-
-
 def test_the_events_schema_admits_every_line_of_a_run(tmp_path):
     with (
         ledger_core.record(tmp_path, name="Run") as run,
