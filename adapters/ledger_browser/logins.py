@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 import msgspec
 
 from ledger_core.drivers import Blocked
-
-# A preference such as "1" or "en" is no credential, and masking it would mask every "1".
-_SHORTEST_SECRET: Final = 8
+from ledger_core.store.redaction import LONG
 
 
 class _Cookie(msgspec.Struct, rename="camel"):
@@ -37,7 +35,8 @@ def saved_login(path: Path, learn: Callable[[str], None]) -> Any:
         if cookie.value and cookie.http_only:
             learn(cookie.value)
     for secret in _stored([state["cookies"], login.origins], is_value=False):
-        if len(secret) >= _SHORTEST_SECRET:
+        # A preference such as "1" or "en" is no credential, and masking it would mask every "1".
+        if len(secret) >= LONG:
             learn(secret)
     return state
 

@@ -18,13 +18,12 @@ from ledger_core.drivers import (
 from ledger_core.model.detail import Remark
 from ledger_core.model.origins import Origins, origin_of
 from ledger_core.model.plan import Action
+from ledger_core.store.redaction import LONG
 from ledger_http.incoming import body_of, read_content
 from ledger_http.outgoing import Outgoing, outgoing, pairs
 
 _READS: Final = ("GET", "HEAD", "OPTIONS")
 _MAX_REDIRECTS: Final = 20
-# Shorter cookies are settings such as "en" or "1", and masking those would blot out real data.
-_SHORTEST_SECRET: Final = 8
 
 
 class _Progress:
@@ -125,7 +124,8 @@ class HttpSession:
 
 def _secret_values(cookies: Iterable[str]) -> list[str]:
     values = (cookie.partition("=")[2].strip().strip('"') for cookie in cookies)
-    return [value for value in values if len(value) >= _SHORTEST_SECRET]
+    # Shorter cookies are settings such as "en" or "1", and masking those would blot out real data.
+    return [value for value in values if len(value) >= LONG]
 
 
 def _cause(error: BaseException) -> str:
