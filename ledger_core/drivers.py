@@ -132,6 +132,8 @@ class Intent:
     handle: object = None
     # The target is a button or field of a form.
     in_form: bool = False
+    # The target is a link that only opens an address.
+    is_link: bool = False
 
     @property
     def worded(self) -> str:

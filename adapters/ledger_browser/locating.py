@@ -95,6 +95,7 @@ class Match(Element):
     names: tuple[str, ...] = ()
     row: str = ""
     in_form: bool = False
+    is_link: bool = False
 
     def listed(self) -> str:
         return f"nth {self.nth}: {self}" + ("" if self.shown else tr(" (hidden)"))

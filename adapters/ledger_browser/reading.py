@@ -13,11 +13,10 @@ from ledger_browser.locating import Found, Question
 from ledger_core.drivers import Reading, Unreadable
 from ledger_core.model import wording
 from ledger_core.model.origins import origin_of
-from ledger_core.model.plan import Locator, Read, has_ref
+from ledger_core.model.plan import OF_THE_TAB, Locator, Read, has_ref
 from ledger_core.model.translation import spoken, tr
 from ledger_core.model.values import shortened
 
-_OF_THE_TAB: Final = ("url", "path", "title", "dialog")
 _OF_A_LIST: Final = ("count", "texts", "numbers")
 _OF_ANY_NUMBER: Final = ("visible", *_OF_A_LIST)
 # What these read is a state, which the element's wording does not hold.
@@ -29,7 +28,7 @@ _WHOLE_PAGE: Final = Locator(css=":root")
 async def read_together(context: Context, reads: Sequence[Read]) -> list[Reading | Unreadable]:
     questions = [
         Question()
-        if it.get in _OF_THE_TAB
+        if it.get in OF_THE_TAB
         else Question(
             it.on or _WHOLE_PAGE, it.get, it.attribute, context.scope.for_review, it.property
         )
@@ -58,7 +57,7 @@ async def read(context: Context, wanted: Read) -> Reading:
 
 def _reading(context: Context, wanted: Read, found: Found) -> Reading:
     get, look = wanted.get, found.require_arrived().look
-    if get in _OF_THE_TAB:
+    if get in OF_THE_TAB:
         values = {"url": look.href, "path": urlsplit(look.href).path, "title": look.title}
         values["dialog"] = " ".join(context.tabs.dialogs)
         return Reading(values[get], look.href)

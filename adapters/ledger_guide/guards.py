@@ -16,7 +16,7 @@ from ledger_core.model.dates import is_dated
 from ledger_core.model.filters import Filter
 from ledger_core.model.paths import MISSING, Every, parse
 from ledger_core.model.placeholders import as_text
-from ledger_core.model.plan import Check, Get, Locator, Read
+from ledger_core.model.plan import OF_THE_TAB, Check, Get, Locator, Read
 from ledger_core.model.translation import tr
 from ledger_core.model.values import Value, shown
 from ledger_guide.expectations import (
@@ -74,7 +74,7 @@ def require_substance(check: Check, words: Words) -> None:
     counts = read.get == "count" if isinstance(read, Read) else (read or "").endswith(".length")
     if counts and check.op != "neq" and passes_on(check, 0) and passes_on(check, 10**9):
         raise words.refusal("any_count")
-    if not isinstance(read, Read) or read.get in ("url", "path", "title", "dialog"):
+    if not isinstance(read, Read) or read.get in OF_THE_TAB:
         return
     on = read.on or Locator(css="body")
     if read.get == "count" and is_placed(on):

@@ -148,7 +148,7 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     around = [text for it in acted for text in (it.row, *it.names, *all_names(it.action.on))]
     earlier = (value for it in trace.all_sent() for value in inputs_of(it.action))
     # If the step enters nothing in its place, the page's address may show that it is about it.
-    written = [trace.filled(it.text) for it in trace.commitment.text.literals]
+    written = trace.literals()
     entered = (value for it in acted for value in inputs_of(it.action))
     is_about = all(any(is_same(value, it) for it in written) for value in entered) and any(
         holds(past_host(it.url or ""), literal) for it in acted if is_change(it.action)
@@ -177,7 +177,7 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
     parts += [*map(as_text, leaves(exact(files))), *(action.modifiers or ())]
     if folded(stem(literal)) in map(folded, names) or any(holds(it or "", literal) for it in parts):
         return True
-    written = sorted((trace.filled(it.text) for it in trace.commitment.text.literals), key=len)
+    written = sorted(trace.literals(), key=len)
     sentence = trace.filled(trace.commitment.instructions)
     for value in inputs_of(action, keys=True):
         # With other words around it, it may be another user or another code.
@@ -188,7 +188,8 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
         # A number may be one word of a name that the step spells out, as in Sprint 12.
         is_part |= literal.isdigit() and holds(text, literal) and holds(sentence, text)
         # One field may take a day and a time that the case gives apart.
-        is_part |= moment(value, None) is not None and holds(text.replace("T", " "), literal)
+        is_time = ":" in literal and moment(value, None) is not None
+        is_part |= is_time and holds(text.replace("T", " "), literal)
         if is_part or is_same(value, literal) or value == b64encode(literal.encode()).decode():
             return True
     return False

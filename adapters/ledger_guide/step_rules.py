@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
-from typing import Final
 
 from msgspec.structs import replace
 
 from ledger_core.drivers import Intent
 from ledger_core.model.placeholders import as_text
-from ledger_core.model.plan import Action, Locator
+from ledger_core.model.plan import Action
 from ledger_core.model.values import shown
 from ledger_guide.actions import (
     NAVIGATIONS,
@@ -28,36 +27,31 @@ from ledger_guide.literals import goes_to, holds, is_address, is_same, leaves, p
 from ledger_guide.trace import LINK, Trace
 from ledger_guide.words import Finding
 
-_BY_ADDRESS: Final = re.compile(r'a\[href\^?="(?:/|https?:)[^"]*"\]')
 
-
-def about_action(trace: Trace, action: Action) -> Iterator[Finding]:
-    """Before it is dispatched. It has its placeholders filled in, and a durable locator."""
-    step = trace.step
-    changes = is_change(action) and not _follows_link(trace, action)
+def about_action(trace: Trace, intent: Intent) -> Iterator[Finding]:
+    """Before it is dispatched."""
+    step, action = trace.step, intent.action
+    # Following a link does no more than `goto` could.
+    changes = is_change(action) and not (action.do == "click" and intent.is_link)
     if step.planned.id in trace.commitment.unquoted and changes:
         yield trace.words.doubt("unquoted_change", action=trace.worded(action))
     yield from _detour(trace, action)
-    yield from _repeats(trace, Intent(action=action, description="", changes_state=True))
+    yield from _repeats(trace, intent)
     if action.do == "goto" or step.case.sessions.page is not None:
         yield from _unoffered(trace, action)
     elif step.planned.phase == "business":
         trace.beside_pages += _unoffered(trace, action)
 
 
-def _follows_link(trace: Trace, action: Action) -> bool:
-    """Whether it only opens an address that the page offers, as `goto` could."""
-    on = action.on or Locator()
-    link = rf'- link "{re.escape(on.name or "")}" \[url="(?:/|https?:)'
-    is_link = on.role == "link" and re.search(link, "".join(trace.pages[-1:])) is not None
-    # A link whose words may change is known by its address.
-    return action.do == "click" and (is_link or _BY_ADDRESS.fullmatch(on.css or "") is not None)
+def _unsent(sent: Sequence[Intent], action: Action) -> list[Action]:
+    """What `action` would send: all that was done since the last press, newest first."""
+    done = [it.action for it in reversed(sent)] if presses(action) else []
+    return list(takewhile(lambda it: not presses(it), done))
 
 
 def _detour(trace: Trace, action: Action) -> Iterator[Finding]:
     """A browser puts back what was typed, but the page's own checks of it do not run again."""
-    done = [it.action for it in trace.step.dispatched] if presses(action) else []
-    since = list(takewhile(lambda it: not presses(it), reversed(done)))
+    since = _unsent(trace.step.dispatched, action)
     typed_anew = [it.value for it in takewhile(lambda it: it.do != "back", since)]
     for it in dropwhile(lambda it: it.do != "back", since):
         if it.do in TYPING and it.value not in typed_anew:
@@ -67,16 +61,12 @@ def _detour(trace: Trace, action: Action) -> Iterator[Finding]:
 def disturbed(trace: Trace, action: Action) -> Iterator[tuple[Action, str]]:
     """Literals that were typed for `action` to send, and that may have been lost since."""
     is_disturbed = False
-    for it in reversed(trace.all_sent()) if presses(action) else ():
-        if presses(it.action):
-            return
+    for it in _unsent(trace.all_sent(), action):
         # After Tab, only the app itself can have changed the value.
-        is_disturbed |= (
-            it.action.do in ("press", "reload", "goto", "back") and it.action.key != "Tab"
-        )
-        for owed in trace.commitment.owed if is_disturbed and it.action.do in TYPING else ():
-            if owed.steps and is_same(it.action.value, trace.filled(owed.literal.text)):
-                yield it.action, owed.literal.text
+        is_disturbed |= it.do in ("press", "reload", "goto", "back") and it.key != "Tab"
+        for owed in trace.commitment.owed if is_disturbed and it.do in TYPING else ():
+            if owed.steps and is_same(it.value, trace.filled(owed.literal.text)):
+                yield it, owed.literal.text
 
 
 def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
@@ -94,8 +84,11 @@ def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
         is_link = presses(change.action) and trace.acts_on("link", change)
         previous, count = (recent or [(change, 0)])[-1 if is_link else 0]
         is_there = not (has_moved and change.action.on) or _path(previous.url) == _path(change.url)
-        is_again = is_there and _is_repeat(previous, change)
-        is_again &= not (_led_away(trace, previous, change) or _confirms(trace, previous, change))
+        is_again = (
+            is_there
+            and _is_repeat(previous, change)
+            and not (_led_away(trace, previous, change) or _confirms(trace, previous, change))
+        )
         count = count + 1 if is_again else 1
         count += change.action.do == "dblclick" and trace.acts_on("button", change)
         recent = [*recent[:is_link], (change, count)]
@@ -108,8 +101,11 @@ def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
 
 def _led_away(trace: Trace, first: Intent, second: Intent) -> bool:
     """Whether one click stayed on its page and the next, on another element, left it."""
-    if first.action.on == second.action.on or second not in trace.step.dispatched:
+    if first.action.on == second.action.on:
         return False
+    if second not in trace.step.dispatched:
+        # That shows only afterwards.
+        return second not in trace.all_sent()
     later = trace.step.dispatched[trace.step.dispatched.index(second) + 1 :]
     after = [*(it.url for it in later[:1]), *LINK.findall("".join(trace.pages[-1:]))[:1]]
     return bool(after) and _path(first.url) == _path(second.url) != _path(after[0])
@@ -124,7 +120,7 @@ def _confirms(trace: Trace, first: Intent, second: Intent) -> bool:
 
 def _unoffered(trace: Trace, action: Action) -> Iterator[Finding]:
     url, address = url_of(action), past_host(url_of(action))
-    literals = [trace.filled(it.text) for it in trace.commitment.text.literals]
+    literals = trace.literals()
     for it in filter(is_address, literals):
         # A request may add to the address that it was given. A browser may not.
         path = past_host(it).partition("?")[0]
@@ -201,8 +197,7 @@ def _skipped(trace: Trace, sentence: str, owed: Sequence[str]) -> Iterator[Findi
 
 def _moved_on(trace: Trace, moves: Sequence[Intent]) -> Iterator[Finding]:
     """For a step with no words of its own, which may check another page than the case's."""
-    named = [trace.filled(it.text) for it in trace.commitment.text.literals if it.form == "address"]
-    named = [it for it in named if past_host(it) != "/"]
+    named = [it for it in trace.literals() if is_address(it) and past_host(it) != "/"]
     if any(presses(it.action) for it in trace.all_sent()):
         for it in moves[:1]:
             if any(goes_to(url_of(it.action), address) for address in named):
@@ -211,7 +206,6 @@ def _moved_on(trace: Trace, moves: Sequence[Intent]) -> Iterator[Finding]:
 
 
 def _path(url: str | None) -> str | None:
-    """An action has no `url` before it is prepared."""
     return url and re.split(r"\?|#(?!/)", past_host(url))[0]
 
 

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from operator import itemgetter
 
 from msgspec.structs import replace
 
-from ledger_core.drivers import Unreadable
+from ledger_core.drivers import Intent, Unreadable
 from ledger_core.engine import BROWSER, Halted, OpenStep, act, driver_for, is_bound, judge_checks
 from ledger_core.engine.instance import judge_bound_checks, skipping_cleanup
 from ledger_core.errors import Refused
 from ledger_core.model.bindings import unused_columns
 from ledger_core.model.events import Doubted, Noted
 from ledger_core.model.paths import parse
-from ledger_core.model.plan import Action, Check, Locator, Read, has_ref
+from ledger_core.model.plan import Action, Check, Read, has_ref
 from ledger_core.model.translation import tr
 from ledger_core.model.validation import action_faults, path_fault
 from ledger_core.model.values import shown
-from ledger_guide.binding import Binder, Pointed, durable
+from ledger_guide.binding import Binder, Pointed
 from ledger_guide.calls import StepCall
 from ledger_guide.exchange import Turn
 from ledger_guide.expectations import bound
@@ -137,11 +138,10 @@ class StepWork:
             # Looking gives its ref to whatever the page has drawn anew since the call began.
             await self.look()
         try:
-            trace.record(self._confirm(await self._about(action), call))
             await self._require_items(action)
             if action.description:
                 step.record(Noted(step.instance, "agent_description", action.description))
-            await self._dispatch(replace(action, description=None))
+            await self._dispatch(replace(action, description=None), call)
         except Refused as refusal:
             told = say("not_dispatched", number=number, cause=refusal)
             raise Refused(told + say("done_before", count=number) * bool(number)) from None
@@ -156,27 +156,18 @@ class StepWork:
         ]
         self._reusable &= not ids
 
-    async def _about(self, action: Action) -> list[Finding]:
-        try:
-            ready = self.step.values.ready(action)
-            if has_ref(ready.on):
-                ready = replace(ready, on=await durable(self.step, Read("visible", ready.on)))
-            if isinstance(ready.to, Locator) and has_ref(ready.to):
-                ready = replace(ready, to=await durable(self.step, Read("visible", ready.to)))
-        except Refused:
-            # The engine refuses it in its own words, and puts that on record.
-            return []
-        if any(about_action(self._trace, ready)):
+    async def _veto(self, call: StepCall, intent: Intent) -> None:
+        if any(about_action(self._trace, intent)):
             # What the page shows by now may explain it.
             await self.look()
-        found = list(about_action(self._trace, ready))
-        for fill, literal in disturbed(self._trace, ready):
+        found = list(about_action(self._trace, intent))
+        for fill, literal in disturbed(self._trace, intent.action):
             with suppress(Refused):
                 if fill.on and not holds(
                     await read_now(self.step, "value", fill.on), str(fill.value)
                 ):
                     found.append(self._words.doubt("overwritten", literal=shown(literal)))
-        return [] if self.step.is_cleanup else found
+        self._trace.record(self._confirm(found, call))
 
     async def _require_items(self, action: Action) -> None:
         """A reading is kept for good, so a guess that finds no list is sent back once."""
@@ -186,9 +177,10 @@ class StepWork:
                 self._undispatched.append(action)
                 raise self._words.refusal("no_items")
 
-    async def _dispatch(self, action: Action) -> None:
+    async def _dispatch(self, action: Action, call: StepCall) -> None:
+        veto = None if self.step.is_cleanup else partial(self._veto, call)
         try:
-            await act(self.step, action)
+            await act(self.step, action, veto)
         except Refused as refusal:
             if action in self._undispatched:
                 skipping_cleanup(self.step, refusal)

@@ -72,6 +72,9 @@ class Trace:
         except Refused:
             return self.step.worded(text)
 
+    def literals(self) -> list[str]:
+        return [self.filled(it.text) for it in self.commitment.text.literals]
+
     def all_sent(self) -> list[Intent]:
         return [it for each in self.sent.values() for it in each]
 

@@ -35,8 +35,13 @@ from ledger_core.model.values import Value, encode, exact
 _TYPES: Final = ("fill", "type", "dialog")
 
 
-async def act(step: OpenStep, action: Action) -> None:
-    """Raises `Refused` if nothing was dispatched and the step may go on, or else `Halted`."""
+async def act(
+    step: OpenStep, action: Action, veto: Callable[[Intent], Awaitable[None]] | None = None
+) -> None:
+    """Raises `Refused` if nothing was dispatched and the step may go on, or else `Halted`.
+
+    `veto` sees the action once its target is found, and may refuse it.
+    """
     step.require_going()
     # `sent` has the plan's headers too, which are no part of the step's binding.
     sent = ready = action
@@ -60,6 +65,8 @@ async def act(step: OpenStep, action: Action) -> None:
         step.done.append(action)
         return None
     intent, origins = prepared
+    if veto:
+        await veto(intent)
     if has_ref(action.on):
         action = replace(action, on=reading.as_template(intent.action.on))
     if isinstance(action.to, Locator) and has_ref(action.to):

@@ -13,6 +13,8 @@ Get = Literal[
     "text", "texts", "number", "numbers", "count", "visible", "enabled", "checked",
     "url", "path", "title", "attribute", "value", "style", "box", "dialog",
 ]  # fmt: skip
+# What is read of the tab, and so needs no element.
+OF_THE_TAB: Final = ("url", "path", "title", "dialog")
 Do = Literal[
     "goto", "click", "dblclick", "hover", "fill", "press", "select", "check", "uncheck", "upload",
     "wait", "back", "reload", "dialog", "switch_tab", "close_tab", "read", "request", "call",

@@ -29,6 +29,7 @@ from ledger_core.model.placeholders import (
 )
 from ledger_core.model.plan import (
     BOX,
+    OF_THE_TAB,
     Action,
     Case,
     Check,
@@ -359,7 +360,6 @@ _TAKES: Final[dict[Do, tuple[str, str]]] = {
 _OPTIONAL: Final = [f for f in structs.fields(Action) if f.name not in ("do", "description")]
 _PART: Final = re.compile(r"(?=..)[^#\d]*#[^\d]*")
 _FINDERS: Final = ("role", "label", "placeholder", "text", "test_id", "css", "ref")
-_OF_THE_PAGE: Final = ("url", "path", "title", "dialog")
 _METHOD: Final = re.compile(rf"[A-Za-z-]+|{PLACEHOLDER}")
 _NAME: Final = re.compile(r"[\w-]+")
 
@@ -447,7 +447,7 @@ def _polling(action: Action) -> Iterator[str]:
 
 
 def _read(read: Read) -> Iterator[str]:
-    if read.get in _OF_THE_PAGE:
+    if read.get in OF_THE_TAB:
         if read.on:
             yield tr(
                 "on: {get} is read from the page, not from an element; leave this out", get=read.get

@@ -81,7 +81,7 @@ async def test_what_a_person_would_call_using_a_literal_raises_no_doubt(tmp_path
             "Merge it;",
             '<button onclick="this.remove(); f.hidden = false">Merge</button>'
             f"<form id=f hidden><input><button type=button {SHOW}>Merge</button></form>",
-            *[click("Merge"), {"do": "click", "on": {"css": "form button"}}],
+            *[click("Merge")] * 2,
         ),
         simple(
             'Choose "Large";',
@@ -531,8 +531,29 @@ async def test_a_literal_may_be_a_values_label_or_the_time_in_a_typed_date(tmp_p
 
     scenarios = [labelled("Open"), labelled("Closed")]
     scenarios += [timed(f"2035-01-01 {it}") for it in ("09:00", "19:00")]
+    form = f"<input aria-label=At><button {SHOW}>Go</button>"
+    scenarios += [simple("Book 15 seats;", form, fill("At", "2035-01-15"), click("Go"))]
     async with in_process(tmp_path, budgets={"action": 20}) as agent:
         played = await play(agent, site, scenarios, bug=False)
 
-    assert [it.status == "PASS" for _, it in played] == [True, False, True, False]
+    assert [it.status == "PASS" for _, it in played] == [True, False, True, False, False]
     assert 'says "Closed"' in played[1][0] and 'says "09:00"' in played[3][0]
+    assert 'says "15"' in played[4][0]
+
+
+async def test_a_step_with_no_words_may_follow_a_link_only_if_that_just_opens_a_page(
+    tmp_path, site
+):
+    def following(attributes):
+        html = f'<a {attributes} onclick="out.innerText = `Done`; return false"><b>On</b></a>'
+        calls = [[OPEN, {"do": "click", "on": {"css": "a b"}}, SEEN]]
+        steps = [{"text": "Go there", "checks": [DONE]}]
+        return Scenario(DONE["quote"], f"{html}<p id=out></p>", steps, calls)
+
+    opening = ["href=next", "href=#/next", "href=/posts/1 class=post"]
+    writing = ["href=#", "href=/1 data-method=delete", "href=/1 hx-post=/1", "href=javascript:0"]
+    async with in_process(tmp_path, budgets={"action": 20}) as agent:
+        played = await play(agent, site, list(map(following, opening + writing)), bug=False)
+
+    assert ["quotes nothing" in said for said, _ in played] == [False] * 3 + [True] * 4
+    assert [it.status for _, it in played[:3]] == ["PASS"] * 3

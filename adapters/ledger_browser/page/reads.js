@@ -152,6 +152,13 @@ const unseen = (asked, found, moments) => {
   };
 };
 
+// A framework sends a write for a link that names its method, as data-method="delete" and hx-post do.
+const opensAddress = element => {
+  const link = enclosing(element, "a[href]"), write = /(^|[-:])(post|put|patch|delete)$/i;
+  return !!link && /^https?:/.test(link.href) && !/^(#(?![/!])|$)/.test(link.getAttribute("href"))
+    && ![...link.attributes].some(({ name, value }) => write.test(name) || (name.includes("method") && write.test(value)));
+};
+
 const look = (asked, moments) => {
   const view = { href: location.href, around: [...location.ancestorOrigins], title: document.title, parsing: document.readyState === "loading" };
   const page = { ...view, blank: location.href === "about:blank" && !document.body?.firstChild };
@@ -194,7 +201,8 @@ const look = (asked, moments) => {
       key: register(match.element, again),
       frames: framesAround(match.element),
       plain: match.element.getRootNode() === document,
-      ...(asked.acting ? { pointer: pointerTarget(match.element), in_form: !!enclosing(match.element, "form"), ...calledBy(match.element) } : {}),
+      ...(asked.acting ? { pointer: pointerTarget(match.element), in_form: !!enclosing(match.element, "form"),
+        is_link: opensAddress(match.element), ...calledBy(match.element) } : {}),
     })),
     ...(isMissing ? ifPossible(() => suggestions(found, asked.path)) : {}),
     language: languageOf(picked.map(match => match.element)),
