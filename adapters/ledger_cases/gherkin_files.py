@@ -8,6 +8,7 @@ from textwrap import indent
 from typing import Any, Final
 
 from ledger_cases.files import Reader, with_line_feeds
+from ledger_cases.titles import take_ids
 from ledger_cases.written_cases import TextCase, WrittenFile, labelled_text
 from ledger_core.errors import BadInput
 from ledger_core.model.placeholders import is_parameter
@@ -29,6 +30,9 @@ def gherkin_cases(path: Path, reader: Reader) -> WrittenFile:
         reader.require_small(size := size + len(case.text), path, "the background")
     if not cases:
         raise BadInput(f"{path}: there are no cases. Write a Feature with at least one Scenario.")
+    take_ids(cases)
+    for case in cases:
+        case.text = f"## {case.title}\n{case.text}".rstrip("\n")
     return WrittenFile(
         cases, [f"Read as Gherkin ({feature['language']}): a case for each scenario."]
     )
@@ -162,7 +166,7 @@ def _word(
     steps += [(step, _step_text(step, filled)) for step in scenario["steps"]]
     first = next((step["text"] for step in scenario["steps"]), "")
     case.title = filled(scenario["name"] or first) or scenario["keyword"]
-    lines = [f"## {case.title}"]
+    lines = []
     for is_outcome, run in groupby(_with_outcomes(steps), key=lambda it: it[0]):
         text = "\n".join(text for _, text in run)
         lines.append("Expected:\n" + indent(text, "  ") if is_outcome else text)

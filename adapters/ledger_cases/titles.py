@@ -44,17 +44,18 @@ def is_nameless(title: str) -> bool:
 
 def take_ids(cases: Sequence[TextCase], *, is_list: bool = False) -> None:
     """Move each id from its title. "UTF-8" is one only if all the titles open with such a word."""
-    if is_list:
+    # A list's items are sentences, which may well open with a product's code.
+    if is_list and not all(case.title.startswith(("[", "【")) for case in cases):
         cases = [case for case in cases if "TC" in case.title]
     openings = [_OPENING.fullmatch(ORDINAL.sub("", case.title)) for case in cases]
     are_marked = all(it and (it["mark"] or it["bracket"]) for it in openings)
     ids = {it["id"] for it in openings if it}
     series = {it.rstrip("0123456789") for it in ids}
-    is_series = all(openings) and len(ids) > len(series)
+    is_series = all(it and (it["bracket"] or not is_list) for it in openings)
+    is_series &= len(ids) > len(series)
     for case, opening in zip(cases, openings, strict=True):
         is_sure = opening and (_ONLY_IN_IDS.match(opening["id"]) or opening["id"] == case.id)
-        # A list's items are sentences, which may well open with a product's code.
-        if opening and (is_sure or (not is_list and (are_marked or is_series))):
+        if opening and (is_sure or (is_series if is_list else are_marked or is_series)):
             case.id = case.id or opening["id"]
             title = opening["rest"].strip(" *") or case.title
             if is_list:

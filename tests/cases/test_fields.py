@@ -75,3 +75,9 @@ def test_the_wrapped_lines_of_a_record_are_not_taken_for_what_is_expected(write)
     [case] = load(write("a.md", f"{words}\n- **Actual:** a pot,\nwhich was red")).cases
 
     assert case.task == words
+
+
+def test_ids_in_brackets_that_open_every_item_are_keys(write):
+    cases = load(write("a.md", "1. 【RM-01】登录\n2. 【RM-02】退出\n")).cases
+
+    assert [(it.key, it.task) for it in cases] == [("RM-01", "登录"), ("RM-02", "退出")]

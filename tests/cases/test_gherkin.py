@@ -161,3 +161,11 @@ def test_a_description_may_have_a_sentence_that_starts_like_a_step(write):
     text = "Feature: A\nI buy.\nWhen I do, I pay.\nScenario: B\nTo be written.\nScenario: C\n* a"
 
     assert [bool(it.skip) for it in load(write("a.feature", text)).cases] == [True, False]
+
+
+def test_an_id_that_opens_each_scenario_is_its_key(write):
+    scenarios = (f"Scenario: RA-0{n} Pay\nWhen I pay {n}\nThen it is paid\n" for n in (1, 2))
+    cases = load(write("a.feature", f"Feature: Shop\n{''.join(scenarios)}")).cases
+
+    assert [it.key for it in cases] == ["RA-01", "RA-02"]
+    assert "## Pay\nWhen I pay 1" in cases[0].task
