@@ -18,6 +18,8 @@ _NUMBERING: Final = re.compile(
     r"|[A-Z]+[-_]?\d[\d.]*(?:\** ?[:：|]| -))|^#+ (?:[A-Z]+[-_]?)?\d[\d.]*|[-=]>|^[ \t]*>"
     r"|<br ?/?>|(?<=[|>;；。]) ?\d{1,2}[.)、](?!\d)"
 )
+# One word before a colon, as in "Given:", only names what follows it.
+_OPENING_LABEL: Final = re.compile(r"(?m)^[ *]*+(?:[A-Za-zÀ-ɏ]{2,16} ?\**:[* ]|[^\W\d]{2,4}\**：)")
 _INLINE_LABEL: Final = re.compile(
     r"(?:(?<=[.;,] )|(?<=[。；，]))([^.;,。；，:：]{1,40}[:：]).*?(?:[.] |。|$)"
 )
@@ -65,6 +67,8 @@ class CaseText:
         # What the file's structure marks as expected, and all that must lie in a check.
         self.expected = expected & self.words
         self.demanded = self.expected | (cues & self.words)
+        labels = {n for it in _OPENING_LABEL.finditer(self.text) for n in range(*it.span())}
+        self.words -= labels - self.demanded
         first, _, rest = self.text[self.own.start : self.own.stop].partition("\n")
         title = range(self.own.start, self.own.start + len(first))
         # A heading only names what the lines under it spell out.
@@ -86,7 +90,7 @@ class CaseText:
         thens, expected = set(gherkin_outcomes(lines)), set[int]()
         opener: str | None = None
         columns: list[bool] = []
-        is_indented = False
+        is_indented, parts = False, [part_of(line) for _, line in lines]
         for index, (start, line) in enumerate(lines):
             whole = range(start, start + len(line))
             # Whatever is indented under "Expected" is expected, even if it looks like a label.
@@ -104,11 +108,15 @@ class CaseText:
             elif cells and any(columns):
                 for cell, is_expected in zip(cells, columns, strict=False):
                     expected.update(whole[cell.start() : cell.end()] if is_expected else ())
-            elif (part := part_of(line)) is not None or start in thens:
+            elif (part := parts[index]) is not None or start in thens:
                 label = re.match(r"[^:：]{1,50}[:：](?!//)|[#* ]*[\w ()/]{1,24}[* ]*$", line)
                 if part and label and (label[0][-1] in ":：" or line.lstrip()[0] in "#*"):
                     structure.update(whole[: label.end()])
-                opener = line if part in ("expected", None) else None
+                # "Step 1:" may open a result, where one list has the results of all the steps.
+                is_result = is_label and part == "steps" and _is_bare(opener or "")
+                is_result &= parts.count("expected") == 1 and not _is_bare(line)
+                if not is_result:
+                    opener = line if part in ("expected", None) else None
                 expected.update(whole if opener else ())
             elif opener is not None and _continues(opener, line, self.text[start - 2] == "\n"):
                 expected.update(whole)
@@ -159,6 +167,11 @@ def overlaps(literal: Written, span: range) -> bool:
     return literal.start < span.stop and span.start < literal.end
 
 
+def _is_bare(label: str) -> bool:
+    """Whether the line has nothing after its label."""
+    return not re.search(r"[:：][*_ ]*[^*_ ]", label)
+
+
 def _continues(opener: str, line: str, after_gap: bool) -> bool:
     """Whether `line` still belongs to the expected part that the line `opener` began."""
     if part_of(opener) is None:
@@ -167,5 +180,4 @@ def _continues(opener: str, line: str, after_gap: bool) -> bool:
         return False
     if indent_of(line) != indent_of(opener) or _ITEM.match(opener):
         return indent_of(line) > indent_of(opener)
-    stands_alone = not re.search(r"[:：][*_ ]*[^*_ ]", opener)
-    return stands_alone or not (after_gap or _ITEM.match(line) or label_of(line))
+    return _is_bare(opener) or not (after_gap or _ITEM.match(line) or label_of(line))

@@ -38,6 +38,15 @@ def test_literals_are_known_by_their_form(text, literals):
             ["It is saved\n- It closes"],
         ),
         ("1. Open\n   Expected: a form\n2. Save\n   Expected: a toast", ["a form", "a toast"]),
+        (
+            "1. Open\n2. Save\nExpected:\n- Step 1: a form\nStep 2: a toast",
+            ["a form\nStep 2: a toast"],
+        ),
+        (
+            "Step 1: Open\nExpected:\na form\nStep 2: Save\nExpected:\na toast",
+            ["a form", "a toast"],
+        ),
+        ("Expected:\na toast\nSteps:\n1. Save", ["a toast"]),
         ("Save. Expected: a toast. Leave.", ["a toast"]),
         (
             "| # | Step | Expected |\n|---|---|---|\n| 1 | Open | A form |\n| 2 | Save | A toast |",
@@ -64,6 +73,12 @@ def test_numbering_is_no_literal_and_needs_no_quote():
 
     assert [it.text for it in case.literals] == ["2"]
     assert "".join(case.text[n] for n in sorted(case.words)) == "PayAdd2PayLeave"
+
+
+def test_a_word_that_labels_its_line_needs_no_quote_unless_it_is_a_cue():
+    case = CaseText("Given: a mug\n背景：有货\nVerify: gone\nhttp://a")
+
+    assert "".join(case.text[n] for n in sorted(case.words)) == "amug有货Verifygonehttpa"
 
 
 def test_only_a_cases_own_words_must_be_quoted():
