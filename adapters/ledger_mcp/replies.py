@@ -189,11 +189,12 @@ class Replies:
         arguments = ", ".join([*kept, f"offset={end}"])
         return f"{window}\n{self.say('more', count=len(text) - end, arguments=arguments)}"
 
-    def next_call(self, guided: GuidedRun, turn: Turn) -> Iterator[str]:
+    def next_call(self, guided: GuidedRun, turn: Turn, *, is_known: bool) -> Iterator[str]:
+        """If the step `is_known`, its words are not repeated."""
         if turn.busy:
             yield self.say("next_status")
         elif turn.prompt is not None:
-            yield from self._prompt(turn.prompt)
+            yield from (self._reminder if is_known else self._prompt)(turn.prompt)
             yield self.say("next_step", turn=turn.number)
         elif guided.digest is None:
             yield self.say("next_plan")
@@ -208,6 +209,12 @@ class Replies:
         for answer in guided.run.reviews:
             if answer.comment and answer.digest == guided.digest:
                 yield self.say("comment", comment=shown(guided.masked(answer.comment)))
+
+    def _reminder(self, prompt: Prompt) -> Iterator[str]:
+        yield self.say("goes_on", step=prompt.step, instance=prompt.instance, count=prompt.done)
+        yield from (self.say("open_check", id=check) for check, *_ in prompt.checks)
+        if prompt.unread:
+            yield self.say("unread", names=", ".join(prompt.unread))
 
     def _prompt(self, prompt: Prompt) -> Iterator[str]:
         phase = "" if prompt.phase == "business" else self.say(prompt.phase)

@@ -249,13 +249,15 @@ class ToolSession:
         except (LedgerError, OSError) as error:
             self._active = None if active.guided.over else active
             return Reply(f"{self._masked(error, active)}\n{active.replies.say('next_start')}", True)
+        before = active.position
         active.position = (turn.prompt.instance, turn.prompt.step) if turn.prompt else None
+        is_known = before == active.position and isinstance(call, StepCall | Look)
         lines += active.replies.events(turn, call if isinstance(call, Look) else None)
         if turn.finished is not None and (conclusion := await self.conclusion()):
             lines += active.replies.result(*conclusion)
             active.result_told = True
         else:
-            lines += active.replies.next_call(active.guided, turn)
+            lines += active.replies.next_call(active.guided, turn, is_known=is_known)
         return Reply("\n".join(lines), call is None, turn.image if isinstance(call, Look) else None)
 
     async def _new_draft(self, active: _ActiveRun) -> list[str]:

@@ -334,3 +334,13 @@ async def test_a_plan_file_keeps_its_own_checks_and_asks_only_for_what_is_open(t
     assert "Check step_2_check_2" in started and "Check step_2_check_1" not in started
     assert "no such open check" in loosened
     assert agent.verified().passed and len(agent.checks()) == 2
+
+
+async def test_a_step_that_goes_on_is_worded_again_only_when_asked(tmp_path, target):
+    async with in_process(tmp_path) as agent:
+        await agent.commit(target.url, ("Fetch it twice;", OK))
+        going_on = await agent.step(get("/"), more=True)
+        asked = await agent.call("status")
+
+    assert "Check step_1_check_1: still open" in going_on and "Fetch it" not in going_on
+    assert "Fetch it twice;" in asked and OK["quote"] in asked
