@@ -84,13 +84,15 @@ class _Above:
         self.context: list[str] = []
         self.left_out: list[str] = []
         for row in header.table.rows[: header.at]:
+            # In a CSV file, a comment's commas part it into cells.
             is_comment = row.cells[0].startswith("#")
-            for label, text in _pairs([cell for cell in row.cells if cell]):
+            cells = [cell for cell in row.cells if cell]
+            for label, text in _pairs([", ".join(cells).lstrip("# ")] if is_comment else cells):
                 field = labelled(label)
                 if field in ("id", "title", "tags", "priority", "known_failure", "skip"):
                     self.fields.append((field, text))
                     self.left_out += [f"{label}: {text}"] * bool(header.of("id", "title"))
-                elif is_comment or field in _RECORDS or not (label or _is_prose(text)):
+                elif field in _RECORDS or not (label or _is_prose(text)):
                     self.left_out.append(f"{label}: {text}" if label else text)
                 else:
                     self.context.append(labelled_text(f"{label}:", text) if label else text)

@@ -14,6 +14,7 @@ _OPENING: Final = re.compile(
     r"(?(bracket)[\]】)]|(?![^\s*`:：.|]|\.\S))[*`]{0,3}"
     r"(?P<mark> ?[:：.|]| [-–—]+(?= ))?(?P<rest>.*)"
 )
+_CODE: Final = re.compile(rf"\W{{0,3}}({ID})(?![A-Za-z0-9])")
 _COUNTED: Final = re.compile(r"\W{0,8}(\w[^\d:：]{0,24}?) ?#?\d{1,4}\** ?(?:[:：.]|[-–—] |$)(.*)")
 _TAG: Final = re.compile(r"`?@[^\s`@]+`?")
 _ONLY_IN_IDS: Final = re.compile(r"TC(?![A-Z]{1,2}\b)[A-Z]*[-_.\d]")
@@ -44,6 +45,7 @@ def is_nameless(title: str) -> bool:
 
 def take_ids(cases: Sequence[TextCase], *, is_list: bool = False) -> None:
     """Move each id from its title. "UTF-8" is one only if all the titles open with such a word."""
+    every = cases
     # A list's items are sentences, which may well open with a product's code.
     if is_list and not all(case.title.startswith(("[", "【")) for case in cases):
         cases = [case for case in cases if "TC" in case.title]
@@ -63,6 +65,16 @@ def take_ids(cases: Sequence[TextCase], *, is_list: bool = False) -> None:
                 is_bold = first.startswith("**") and first.rstrip().endswith("**")
                 case.text = (f"**{title}**" if is_bold else title) + gap + rest
             case.title = title
+    if is_list and not any(case.id for case in every):
+        _key_by_codes(every)
+
+
+def _key_by_codes(cases: Sequence[TextCase]) -> None:
+    """A series of codes that open all the items tells them apart, but stays in their words."""
+    codes = [it[1] for case in cases if (it := _CODE.match(case.title))]
+    if len({it.rstrip("0123456789") for it in codes}) == 1 < len(set(codes)) == len(cases):
+        for case, code in zip(cases, codes, strict=True):
+            case.id = code
 
 
 def take_tags(case: TextCase, path: Path) -> None:

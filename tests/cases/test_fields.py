@@ -81,3 +81,17 @@ def test_ids_in_brackets_that_open_every_item_are_keys(write):
     cases = load(write("a.md", "1. 【RM-01】登录\n2. 【RM-02】退出\n")).cases
 
     assert [(it.key, it.task) for it in cases] == [("RM-01", "登录"), ("RM-02", "退出")]
+
+
+def test_a_series_of_codes_gives_keys_and_stays_in_the_words(write):
+    cases = load(write("a.md", "- RP-01, buy it\n- **RP-02，退货。** 退掉\n")).cases
+
+    assert [it.key for it in cases] == ["RP-01", "RP-02"]
+    assert cases[0].task == "RP-01, buy it"
+
+
+def test_a_comment_above_a_header_is_context_if_it_is_a_sentence(write):
+    text = "# Export 7\n# At http://a.test, as ann.\nID,Steps,Expected\nT-1,Buy,It is paid\n"
+    [case] = load(write("a.csv", text)).cases
+
+    assert case.task.startswith("At http://a.test, as ann.\n")
