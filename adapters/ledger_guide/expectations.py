@@ -53,7 +53,7 @@ def declared(check: Check, said: Expectation, words: Words) -> Check:
         op = "eq"
     if expected is UNSET and source is None:
         expected = DEFAULT_EXPECTED.get(op or "", UNSET)
-    if said.type == "number" or op in ORDERINGS:
+    if said.type == "number" or op in (*ORDERINGS, "sum"):
         expected = typed_like(0, op or "", expected)
     elif said.type == "text" and kind(expected) == "number":
         raise words.refusal("text_as_number")
@@ -195,7 +195,7 @@ def fitted(check: Check, ready: Check, found: Value, rows_are_numbers: bool, wor
     is_number = bool(amounts) and all(kind(it) == "number" for it in amounts)
     if op == "not_contains" and is_one_text and is_number:
         return replace(check, expected=as_text(expected), numeric=False)
-    is_number |= op in ORDERINGS or check.offset is not None
+    is_number |= op in (*ORDERINGS, "sum") or check.offset is not None
     return replace(check, numeric=check.numeric or is_number)
 
 

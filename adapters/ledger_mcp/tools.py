@@ -88,8 +88,9 @@ def input_schema(tool: str, descriptions: Mapping[str, str]) -> dict[str, Any]:
     """With no `$ref`, which some hosts refuse. `descriptions` are by "tool.argument"."""
     definitions = msgspec.json.schema(TOOLS[tool])["$defs"]
     if tool == "plan":
-        # The step tool spells actions out already, and `steps` does what a step is.
-        definitions["Action"], like_steps = {"type": "object"}, {"items": {"type": "object"}}
+        # Only cleanup carries actions, and `steps` spells out what else a step has.
+        del definitions["TextStep"]["properties"]["actions"]
+        like_steps = {"items": {"type": "object"}}
         for phase in ("setup", "cleanup"):
             definitions["CasePlan"]["properties"][phase] |= like_steps
         definitions["TextPlan"]["properties"]["shared"]["additionalProperties"] |= like_steps

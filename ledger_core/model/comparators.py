@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from decimal import Context, Decimal, Inexact
+from functools import reduce
 from itertools import pairwise
 from typing import Any, Final
 
@@ -273,6 +274,13 @@ def _is_read_as(actual: Value, expected: Value, options: Options) -> bool:
     return is_of_type(actual, expected)
 
 
+def _adds_up(actual: Value, expected: Value, _: Options) -> bool:
+    if not (items := typed("list", actual, ACTUAL)):
+        raise IllTyped(tr("needs at least one number"))
+    total = reduce(exact_sum, (typed("number", it, tr_noop("item")) for it in items))
+    return bool(total == typed("number", expected, EXPECTED))
+
+
 def in_range(actual: Value, expected: Value, tolerance: Value, options: Options) -> bool:
     if len(typed("list", expected, tr_noop("bounds"))) != 2:
         raise IllTyped(tr("needs two bounds, [low, high]"))
@@ -331,6 +339,7 @@ COMPARATORS: Final[dict[str, Comparator]] = {
     "ends_with": _at_edge(str.endswith),
     "subset": _includes,
     "sorted": _sorted,
+    "sum": _adds_up,
     "neq": _is_other,
     "contains": contains,
     "not_contains": _lacks,

@@ -52,7 +52,7 @@ ABSENT: Final = Judgement("INCONCLUSIVE", tr_noop("There is no value at this pat
 # The ledger holds its reason in English in any run, since the verifier knows it by that.
 TIMED_OUT: Final = Judgement("ERROR", tr_noop("The pattern ran past its time limit. Simplify it."))
 
-OF_ALL_ITEMS: Final = ("sorted", "some", "some_matches")
+OF_ALL_ITEMS: Final = ("sorted", "some", "some_matches", "sum")
 # Given a list to expect, these take the items of `*` as one list.
 OF_LISTS: Final = (*EQUALITIES, "neq", "subset")
 # These seek a part of a text, so an empty one is always found.

@@ -7,6 +7,7 @@ from msgspec import UNSET, Meta, Struct, field
 Op = Literal[
     "eq", "neq", "text", "visible", "contains", "not_contains", "matches",
     "gt", "gte", "lt", "lte", "range", "empty", "sorted", "exists", "some", "some_matches", "type",
+    "sum",
     "starts_with", "ends_with", "subset", "schema",
 ]  # fmt: skip
 Get = Literal[

@@ -44,7 +44,8 @@ def typed_like(actual: Value, op: str, expected: Value) -> Value:
         actual = [actual]
     if op in ("contains", "not_contains", "some"):
         actual = actual[0] if type(actual) is list and actual else ""
-    wanted = "number" if op in ORDERINGS else "boolean" if op in _FLAG_OPS else kind(actual)
+    is_amount = op in ORDERINGS or op == "sum"
+    wanted = "number" if is_amount else "boolean" if op in _FLAG_OPS else kind(actual)
     word = expected.strip().lower()
     if wanted == "number" and (number := as_number(expected)) is not None:
         return number

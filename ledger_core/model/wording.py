@@ -141,6 +141,7 @@ _PHRASES: Final = {
     "op.lte.dates": ("no later than", "不晚于"),
     "op.sorted": ("a list sorted", "顺序为"),
     "op.some_matches": ("a list with an item that matches", "列表中有一项匹配"),
+    "op.sum": ("numbers that add up to", "合计为"),
     "op.some": ("a list with the item", "含有项"),
     "op.starts_with": ("text that starts with", "开头为"),
     "op.ends_with": ("text that ends with", "结尾为"),

@@ -11,7 +11,7 @@ import ledger_core as ledger
 from ledger_core.model import equality
 from ledger_core.model.compare import TIMED_OUT, judge
 from ledger_core.model.equality import Options
-from ledger_core.model.paths import Every
+from ledger_core.model.paths import MISSING, Every
 from ledger_core.model.values import digest_of, exact
 from tests.core.helpers import one_step, stored
 
@@ -50,6 +50,23 @@ def verdict(op, actual, expected, **options):
 def test_texts_compare_with_and_without_case(op, actual, expected, wanted, ignoring_case):
     assert verdict(op, actual, expected) == wanted
     assert verdict(op, actual, expected, ignore_case=True) == ignoring_case
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "wanted"),
+    [
+        ([Decimal("0.1"), Decimal("0.2")], Decimal("0.30"), "PASS"),
+        (Every([2, 3]), 5, "PASS"),
+        (Every([2, 3]), 6, "FAIL"),
+        (Every([5, MISSING]), 5, "INCONCLUSIVE"),
+        ([], 0, "ERROR"),
+        ([5, None], 5, "ERROR"),
+        ([4, True], 5, "ERROR"),
+        (5, 5, "ERROR"),
+    ],
+)
+def test_a_sum_is_exact_and_leaves_no_item_out(actual, expected, wanted):
+    assert judge("sum", actual, expected).verdict == wanted
 
 
 def test_each_of_many_sought_items_is_found_in_its_other_spelling():

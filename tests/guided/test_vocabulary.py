@@ -164,3 +164,18 @@ async def test_a_list_that_was_never_found_is_not_as_before(tmp_path, site):
 
     assert "Its locator matches nothing" in said
     assert (instance.status, instance.review.doubts[0].kind) == ("INCONCLUSIVE", "absence")
+
+
+async def test_a_total_is_the_sum_of_its_lines(tmp_path):
+    def totalling(total):
+        check = expect("the lines add up to the total", "sum", expected_from="total")
+        html = f"<ul><li>$0.10<li>$1,200.20</ul><p>Total: ${total}</p>"
+        noted = {"do": "read", **page("number", css="p"), "as": "total"}
+        calls = [[OPEN, noted, bind(page("numbers", css="li"))]]
+        return Scenario(f"Look; {check['quote']}", html, [("Look;", check)], calls)
+
+    with website() as site:
+        async with in_process(tmp_path, budgets={"action": 1}) as agent:
+            played = await play(agent, site, list(map(totalling, ["1,200.30", "1.30"])), bug=False)
+
+    assert [it.status for _, it in played] == ["PASS", "FAIL"]
