@@ -126,7 +126,7 @@ class Intent:
     secrets: tuple[str, ...] = ()
     # What a person would call the target: its name, label, placeholder, text and chosen options.
     names: tuple[str, ...] = ()
-    # The text of the row, list item or card that holds the target, without its buttons.
+    # The label of the target's group, and the text of its row, item or card without buttons.
     row: str = ""
     # The driver's own, passed back to `perform`.
     handle: object = None
@@ -134,6 +134,8 @@ class Intent:
     in_form: bool = False
     # The target is a link that only opens an address.
     is_link: bool = False
+    # The target's ARIA role.
+    role: str = ""
 
     @property
     def worded(self) -> str:

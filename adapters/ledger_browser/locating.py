@@ -96,6 +96,7 @@ class Match(Element):
     row: str = ""
     in_form: bool = False
     is_link: bool = False
+    role: str = ""
 
     def listed(self) -> str:
         return f"nth {self.nth}: {self}" + ("" if self.shown else tr(" (hidden)"))

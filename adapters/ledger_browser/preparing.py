@@ -140,6 +140,7 @@ async def _on_element(context: Context, action: Action, on: Locator, deadline: f
         handle=target,
         in_form=match.in_form,
         is_link=match.is_link,
+        role=match.role,
     )
 
 

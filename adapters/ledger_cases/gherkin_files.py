@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from textwrap import indent
+from textwrap import dedent, indent
 from typing import Any, Final
 
 from ledger_cases.files import Reader, with_line_feeds
@@ -27,7 +27,9 @@ def gherkin_cases(path: Path, reader: Reader) -> WrittenFile:
     for case in _cases_in(feature, (), (), path) if feature else ():
         cases.append(case)
         reader.require_few(len(cases), path, "scenarios")
-        reader.require_small(size := size + len(case.text), path, "the background")
+        reader.require_small(
+            size := size + len(case.text) + len(case.context), path, "the background"
+        )
     if not cases:
         raise BadInput(f"{path}: there are no cases. Write a Feature with at least one Scenario.")
     take_ids(cases)
@@ -124,6 +126,8 @@ def _cases_of(
             alike = sum(tags == it for it, _ in kinds) > 1
             case.variant = " ".join([*tags, *(sorted(columns) if alike else ())])
         _word(case, scenario, background, names)
+        above = (dedent(it["description"]).strip() for it in holders)
+        case.context = "\n\n".join(filter(None, [*above, case.context]))
         if not scenario["steps"]:
             case.skip = "The scenario has no steps."
         elif scenario["examples"] and not tables:

@@ -3,11 +3,14 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Final
 
 from ledger_core.drivers import Intent
+from ledger_core.errors import Refused
 from ledger_core.model.dates import moment
-from ledger_core.model.placeholders import as_text
+from ledger_core.model.paths import extract, parse
+from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Action, Check, Locator, Read
 from ledger_core.model.values import exact, shown
 from ledger_guide.actions import PASSIVE, effective, inputs_of, is_change, presses, url_of
@@ -108,6 +111,9 @@ def _checks(trace: Trace, check: Check, literal: str) -> bool:
     # The address that was asked may name what the check is about, if it expects another.
     is_subject = any(holds(check.text, as_text(it)) for it in expected_values(check))
     names = (path, *(map(past_host, urls) if is_subject else ()))
+    requests = [it for each in trace.done.values() for it in each if it.as_ == own][-1:]
+    if is_subject and any(_refers_to(trace, it, literal) for it in requests):
+        return True
     return any(holds(it, literal) for it in names) or _has_been_at(trace, literal, urls)
 
 
@@ -132,6 +138,8 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     enters = any(inputs_of(it.action) for it in acted)
     times = (trace.commitment.times.get(key, None if enters else 1) for key in owed.steps)
     if any(_carries(trace, it, literal) for it in acted) or _has_been_at(trace, literal, urls):
+        return True
+    if any(_refers_to(trace, it, literal) for key in owed.steps for it in trace.done.get(key, ())):
         return True
     if acted and any(it and is_same(it, literal) for it in times):
         return True
@@ -161,6 +169,20 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
             bool(acted) and (is_about or not enters) and any(is_same(it, literal) for it in earlier)
         )
     )
+
+
+def _refers_to(trace: Trace, action: Action, literal: str) -> bool:
+    """Whether it sends a field, such as the id, of a thing that the literal names."""
+    for name in names_in(action) if action.do in ("request", "goto") else ():
+        with suppress(Refused):
+            if name.startswith(SEEN) and not numbers(literal):
+                seen = trace.step.values.at(name.removeprefix(SEEN))
+                thing = extract(seen.real, parse(seen.path)[:-1])
+                if type(thing) is dict and any(
+                    it in (literal, stem(literal)) for it in thing.values()
+                ):
+                    return True
+    return False
 
 
 def _is_shown_as(trace: Trace, roles: str, literal: str) -> bool:

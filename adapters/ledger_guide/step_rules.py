@@ -37,9 +37,12 @@ def about_action(trace: Trace, intent: Intent) -> Iterator[Finding]:
         yield trace.words.doubt("unquoted_change", action=trace.worded(action))
     yield from _detour(trace, action)
     yield from _repeats(trace, intent)
+    if action.do == "request" and step.planned.phase != "business":
+        # How a precondition comes about is not under test.
+        return
     if action.do == "goto" or step.case.sessions.page is not None:
         yield from _unoffered(trace, action)
-    elif step.planned.phase == "business":
+    else:
         trace.beside_pages += _unoffered(trace, action)
 
 
@@ -79,7 +82,8 @@ def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
     has_moved = False
     for change in (*sent, *ahead):
         has_moved |= change.action.do in NAVIGATIONS
-        if not is_change(change.action):
+        only_opens = change.action.do == "click" and change.role == "combobox"
+        if only_opens or not is_change(change.action):
             continue
         is_link = presses(change.action) and trace.acts_on("link", change)
         previous, count = (recent or [(change, 0)])[-1 if is_link else 0]

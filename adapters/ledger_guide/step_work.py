@@ -126,7 +126,7 @@ class StepWork:
         )
         if (kinds := {it.kind for it in doubts}) and not (reason and kinds <= self._warned):
             self._warned |= kinds
-            warnings = map(self._words.warning, doubts)
+            warnings = dict.fromkeys(map(self._words.warning, doubts))
             raise Refused("\n".join([*warnings, self._words.say("step_with_reason")]))
         self._accepted.update(doubts)
         return [replace(it, reason=reason) if it in doubts else it for it in found]

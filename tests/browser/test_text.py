@@ -289,3 +289,14 @@ async def test_a_form_whose_fields_hide_its_properties_is_read_like_any_other(us
     assert await user.read("value", {"label": "The children", "within": form}) == "2"
     assert "The matches" in await user.read("text", {"css": "body > form"})
     assert "e6007e" in colours(await user.session.screenshot(Locator(**form)))
+
+
+async def test_a_cover_with_words_is_a_dialog_though_it_has_no_role(user, site):
+    def covered(inner):
+        return f"<p>{'Words. ' * 9}</p><div style='position:fixed;inset:0'>{inner}</div>"
+
+    await user.goto(site.page(covered("<b>Sure?</b>")))
+    asked = await user.read("text", {"role": "dialog"})
+    await user.goto(site.page(covered("")))
+
+    assert (asked, await user.read("visible", {"role": "dialog"})) == ("Sure?", False)

@@ -61,7 +61,7 @@ def test_a_scenario_has_its_background_its_tags_and_its_outcomes(write, expected
 
     assert (look.key, look.name, look.source) == ("TC-1", "Look", "a.feature:9")
     assert (look.tags, look.known_failure) == (("shop",), "BUG-7")
-    assert look.task.startswith("## Look\nGiven I am signed in\nWhen I open the shop\n")
+    assert look.task.startswith("As a buyer I want mugs.\n\n## Look\nGiven I am signed in\nWhen I")
     assert expected(look) == [
         'Then I see | Mug | a\\|b | And the note """ Steps: none # left',
         "Then it is empty * it stays so",
@@ -74,7 +74,7 @@ def test_examples_are_rows_and_those_with_other_tags_are_another_case(write):
 
     assert [it.id for it in (mug, pot, pan)] == ["case_2_row_1", "case_2_row_2", "case_3_row_1"]
     assert [case.key for case in plan.cases[1:]] == ["Buy ${item}", "Buy ${item} (@skip)"]
-    assert mug.task == (
+    assert mug.task.endswith(
         "## Buy Mug\nGiven I am signed in\nGiven an empty <cart>\nWhen I buy Mug in a bag\n"
         "Expected:\n  Then it costs 05"
     )

@@ -84,6 +84,17 @@ async def test_what_a_person_would_call_using_a_literal_raises_no_doubt(tmp_path
             *[click("Merge")] * 2,
         ),
         simple(
+            'For "Size", take "Large";',
+            "<form><div><label>Size</label><div><label><input type=radio "
+            f"{SHOW}>Large</label></div></div></form>",
+            {"do": "check", "on": {"role": "radio"}},
+        ),
+        simple(
+            'Pick "Plain";',
+            f"<div role=combobox tabindex=0>Plain</div><div role=option {SHOW}>Plain</div>",
+            *[{"do": "click", "on": {"role": it}} for it in ("combobox", "option")],
+        ),
+        simple(
             'Choose "Large";',
             f"<select {SHOW.replace('click', 'change')}><option>S<option value=l>Large</select>",
             {"do": "select", "on": {"css": "select"}, "value": "l"},
@@ -557,3 +568,31 @@ async def test_a_step_with_no_words_may_follow_a_link_only_if_that_just_opens_a_
 
     assert ["quotes nothing" in said for said, _ in played] == [False] * 3 + [True] * 4
     assert [it.status for _, it in played[:3]] == ["PASS"] * 3
+
+
+async def test_a_things_id_stands_for_its_name_and_anothers_does_not(tmp_path, site):
+    def fetching(index):
+        app = [{"id": 1, "title": "Door jams"}, {"id": 2, "title": "Roof leaks"}]
+        steps = [("List them.",), ('Fetch "Door jams";', OK)]
+        fetch = get(f"PAGE#${{seen:all.body.{index}.id}}")
+        calls = [[get("PAGE", "all")], [fetch, IS_OK]]
+        return Scenario(f"{steps[0][0]} {steps[1][0]} {OK['quote']}", app, steps, calls)
+
+    async with in_process(tmp_path) as agent:
+        (_, right), (said, _) = await play(agent, site, [fetching(0), fetching(1)], bug=False)
+
+    assert right.status == "PASS"
+    assert 'says "Door jams", and no dispatched action used it' in said
+
+
+async def test_only_a_precondition_may_be_met_by_a_request_of_the_agents_own(tmp_path, site):
+    api = site.file(b"{}", "application/json", at="/things")
+    made, looked = ('There is a "Mug".',), ("Look;", DONE)
+    calls = [[OPEN, post(api, {"name": "Mug"})], [OPEN, SEEN]]
+    acted = Scenario(f"{made[0]} Look; {DONE['quote']}", "<p id=out>Done", [made, looked], calls)
+    prepared = acted.but(steps=[looked], setup=[{"quote": made[0]}])
+    async with in_process(tmp_path) as agent:
+        (_, right), (said, _) = await play(agent, site, [prepared, acted], bug=False)
+
+    assert right.status == "PASS"
+    assert '"Mug" is sent through /things' in said

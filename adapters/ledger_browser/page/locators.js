@@ -130,11 +130,25 @@ const elementsIn = cached(root => {
   return [...found];
 });
 
+// A dialog that has no such role: it is fixed over the middle of the page, and hides most of it.
+const overlayOf = cached(page => {
+  if (!page.defaultView) return null;
+  const { innerWidth: width, innerHeight: height } = page.defaultView;
+  const covers = it => style(it).position === "fixed" && box(it).width >= 0.9 * width && box(it).height >= 0.9 * height;
+  const cover = closest(page.elementFromPoint(width / 2, height / 2), covers);
+  const isDialog = it => /dialog$/.test(roleOf(it));
+  return cover && !closest(cover, isDialog) && !elementsIn(cover).some(it => isDialog(it) && sight(it) === SEEN)
+    && 2 * textOf(cover).length < textOf(page.documentElement).length ? cover : null;
+});
+
+const hasRole = (element, role) => roleOf(element) === role
+  || (role === "dialog" && element === overlayOf(element.ownerDocument) && !!textOf(element));
+
 // The elements that fit all of the locator but its wording.
 const ofKind = (on, root) => {
   const css = on.css === undefined ? () => true : cssTest(on.css, dom.nodeType(root) === 9 ? null : root);
   return elementsIn(root).filter(element => (on.test_id === undefined || element.getAttribute(SETTINGS.testId) === on.test_id)
-    && (on.role === undefined || (roleOf(element) === on.role && (sight(element) > HIDDEN || !!standIn(element)))) && css(element));
+    && (on.role === undefined || (hasRole(element, on.role) && (sight(element) > HIDDEN || !!standIn(element)))) && css(element));
 };
 
 const WORDINGS = {

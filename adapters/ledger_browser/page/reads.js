@@ -92,6 +92,13 @@ const framesAround = element => {
   return frame ? [...framesAround(frame), register(frame)] : [];
 };
 
+// The label of a group of fields, as "Visibility" is for its radio buttons.
+const captionOf = element => {
+  const isCaption = it => /^(label|legend)$/.test(it?.localName) && !it.control && !it.contains(element);
+  const group = closest(parent(element), it => it.localName === "form" || isCaption(children(it)[0]));
+  return group && group.localName !== "form" ? textOf(children(group)[0]) : "";
+};
+
 // What a person would call an element, and the text of the row or card that holds it.
 const calledBy = element => {
   const own = [element, control(element), closest(element, isControl) ?? element];
@@ -99,7 +106,8 @@ const calledBy = element => {
   const repeats = it => it.className && [dom.previousElementSibling(it), dom.nextElementSibling(it)].some(other => other?.className === it.className);
   const row = closest(parent(element), it => /^(row|listitem|article|dialog|alertdialog)$/.test(roleOf(it))) ?? closest(parent(element), repeats);
   const prose = it => roleOf(it) === "button" ? [] : seenParts(it).flatMap(part => typeof part === "string" ? part : isBlock(part) ? [" ", ...prose(part), " "] : prose(part));
-  return { names: [...new Set(names)].filter(name => name && name.length <= 300), row: row ? beginning(fold(prose(row).join("")), 300) : "" };
+  const around = `${captionOf(element)} ${row ? prose(row).join("") : ""}`;
+  return { names: [...new Set(names)].filter(name => name && name.length <= 300), row: beginning(fold(around), 300) };
 };
 
 // What the same read gives of each moment at which something was shown that has gone since.
@@ -202,7 +210,7 @@ const look = (asked, moments) => {
       frames: framesAround(match.element),
       plain: match.element.getRootNode() === document,
       ...(asked.acting ? { pointer: pointerTarget(match.element), in_form: !!enclosing(match.element, "form"),
-        is_link: opensAddress(match.element), ...calledBy(match.element) } : {}),
+        is_link: opensAddress(match.element), role: roleOf(match.element) ?? "", ...calledBy(match.element) } : {}),
     })),
     ...(isMissing ? ifPossible(() => suggestions(found, asked.path)) : {}),
     language: languageOf(picked.map(match => match.element)),

@@ -5,16 +5,6 @@ const NAMELESS = words("none presentation generic document strong emphasis code 
 // A list with no role. One of links or buttons needs no ref of its own, since each of them has one.
 const isPlainList = element => !!itemOf(element) && !roleOf(itemOf(element)).match(/^(link|button|combobox|menu)$/);
 
-// A dialog that has no such role: it is fixed over the middle of the page, and hides most of it.
-const overlayOf = cached(page => {
-  const { innerWidth: width, innerHeight: height } = page.defaultView;
-  const covers = it => style(it).position === "fixed" && box(it).width >= 0.9 * width && box(it).height >= 0.9 * height;
-  const cover = closest(page.elementFromPoint(width / 2, height / 2), covers);
-  const isDialog = it => /dialog$/.test(roleOf(it));
-  return cover && !closest(cover, isDialog) && !elementsIn(cover).some(it => isDialog(it) && sight(it) === SEEN)
-    && 2 * textOf(cover).length < textOf(page.documentElement).length ? cover : null;
-});
-
 const states = (element, role) => {
   const aria = name => ({ true: true, mixed: "mixed" })[element.getAttribute(`aria-${name}`)];
   const placeholder = attribute(element, "placeholder");
