@@ -44,6 +44,13 @@ class TabDevTools:
     async def attach(cls, page: Page, on_window_open: Callable[[str], None]) -> "TabDevTools":
         session = await page.context.new_cdp_session(page)
         session.on("Page.windowOpen", lambda event: on_window_open(event["url"]))
+
+        def requested(event: dict[str, Any]) -> None:
+            # A click with Control or the middle button is told in this way instead.
+            if event["disposition"].startswith("new"):
+                on_window_open(event["url"])
+
+        session.on("Page.frameRequestedNavigation", requested)
         await session.send("Page.enable")
         return cls(session)
 

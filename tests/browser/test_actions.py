@@ -213,6 +213,16 @@ async def test_a_new_tab_becomes_active_and_closing_it_returns_to_the_one_before
     assert await user.read("title") == "Home"
 
 
+@pytest.mark.parametrize("how", [{"modifiers": ("ControlOrMeta",)}, {"button": "middle"}])
+async def test_a_tab_that_a_gesture_opens_is_waited_for(user, site, how):
+    slow = site.page("<title>Help</title>", delay=0.5)
+    await user.goto(site.page(f"<title>Home</title><a href={slow}>Help</a>"))
+
+    await user.do("click", {"role": "link"}, **how)
+
+    assert await user.read("title") == "Help"
+
+
 async def test_a_tab_that_opens_late_is_followed_and_a_download_opens_none(user, site):
     receipt, slow = site.page("<title>Receipt</title>", delay=0.2), site.page(delay=0.2)
     file = site.page(headers={"Content-Disposition": "attachment; filename=a.txt"})
