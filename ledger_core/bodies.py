@@ -1,5 +1,6 @@
 """From the bytes of a response or a download to the body that a driver observes."""
 
+import csv
 import io
 import re
 from contextlib import suppress
@@ -31,6 +32,9 @@ _BY_SUFFIX: Final = {
 }
 _LINES: Final = re.compile(r"(?i)(?:nd-?json|jsonl|json-?lines)\b")
 _PLAIN_TEXT: Final = (".csv", ".tsv", ".txt", ".log", ".md")
+_SEPARATORS: Final = {".csv": ",;\t", ".tsv": "\t"}
+# Rows repeat their header, so they can be far larger than their file.
+_ROWS_CHARACTERS: Final = 2_000_000
 _DECLARED_WITHIN: Final = 1024
 _WIDE_XML: Final = {b"<\0?\0": "utf-16le", b"\0<\0?": "utf-16be"}
 _PROLOG: Final = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
@@ -53,12 +57,27 @@ def download(
         about: dict[str, object] = {"name": name, **digest_of(content)}
         text = _text(content, content_type) if suffix in _PLAIN_TEXT else None
         if text is not None:
-            return about | {"body": text}
+            rows = _rows(text, _SEPARATORS[suffix]) if suffix in _SEPARATORS else None
+            return about | {"body": text} | ({} if rows is None else {"rows": rows})
         return with_body(about, content, content_type or _BY_SUFFIX.get(suffix, ""))
     except UnusableBody as cause:
         raise ActionFailed(
             tr("{name!r} was downloaded, but {cause}.", name=name, cause=cause)
         ) from None
+
+
+def _rows(text: str, separators: str) -> list[dict[str, str]] | None:
+    """By the names in the first line. None unless the text is a table in just one way."""
+    first = text.partition("\n")[0]
+    used = [it for it in separators if it in re.sub(r'"[^"]*"', "", first)] or [separators[0]]
+    if len(used) > 1 or len(text) + len(first) * text.count("\n") > _ROWS_CHARACTERS:
+        return None
+    with suppress(csv.Error, ValueError):
+        lines = io.StringIO(text, newline="")
+        header, *records = filter(None, csv.reader(lines, delimiter=used[0], strict=True))
+        if len(set(header)) == len(header):
+            return [dict(zip(header, it, strict=True)) for it in records]
+    return None
 
 
 def require_within(size: int, limit: int) -> None:
