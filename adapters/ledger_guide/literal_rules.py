@@ -173,7 +173,7 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
 
 def _refers_to(trace: Trace, action: Action, literal: str) -> bool:
     """Whether it sends a field, such as the id, of a thing that the literal names."""
-    for name in names_in(action) if action.do in ("request", "goto") else ():
+    for name in names_in(action) if action.do not in PASSIVE else ():
         with suppress(Refused):
             if name.startswith(SEEN) and not numbers(literal):
                 seen = trace.step.values.at(name.removeprefix(SEEN))

@@ -58,6 +58,8 @@ class Written(NamedTuple):
 def literals_in(text: str) -> Iterator[Written]:
     for found in _LITERAL.finditer(text):
         inner = found["quoted"][1:-1] if found["quoted"] else found[0]
+        # French sets its quote marks off with spaces.
+        inner = inner.strip() if found[0][0] == "«" else inner
         if re.fullmatch(_ADDRESS, inner):
             yield Written(inner, "address", *found.span())
         elif found["quoted"] and inner.strip():

@@ -25,6 +25,7 @@ from ledger_report.words import words_in
 
 _PAGE_CHARACTERS: Final = 8000
 _VALUE_CHARACTERS: Final = 3000
+_DONE_CHARACTERS: Final = 1000
 _OPERAND_CHARACTERS: Final = 300
 _HEADER_CHARACTERS: Final = 400
 _PLAN_CHARACTERS: Final = 20_000
@@ -126,7 +127,9 @@ class Replies:
         if turn.observations:
             yield self.say("observed")
             for name, value in turn.observations[-_MOST_LINES // 4 :]:
-                yield from map(indented, self._observation(name, value, look or Look()))
+                # What has been judged or was only a means is seldom read again.
+                is_done = look is None and bool(turn.ended) and not turn.refusals
+                yield from map(indented, self._observation(name, value, look or Look(), is_done))
         if turn.page is not None:
             yield f"{self.say('page')}\n{indented(self._page(turn, turn.page, look))}"
 
@@ -160,7 +163,7 @@ class Replies:
         parts = wording.differences(result.differences, result.observation, self._language)
         return f"{result.status}: {facts} {result.reason or ''} {'; '.join(parts)}"
 
-    def _observation(self, name: str, value: Value, look: Look) -> Iterator[str]:
+    def _observation(self, name: str, value: Value, look: Look, is_done: bool) -> Iterator[str]:
         if look.path is not None:
             laid_out = msgspec.json.format(encode(value), indent=1).decode()
             text = value if isinstance(value, str) else laid_out
@@ -170,9 +173,13 @@ class Replies:
         parts = (
             {f"{name}.{key}": item for key, item in value.items()} if is_response else {name: value}
         )
+        longest = _DONE_CHARACTERS if is_done else _VALUE_CHARACTERS
         for path, part in parts.items():
-            most = _HEADER_CHARACTERS if path.endswith(".headers") else _VALUE_CHARACTERS
+            if is_response and is_done and not path.endswith((".status", ".body")):
+                continue
+            most = _HEADER_CHARACTERS if path.endswith(".headers") else longest
             text = shown(part)
+            text = shown(_long_fields_last(part)) if len(text) > most else text
             more = self.say("more", count=len(text) - most, arguments=f"path={shown(path)}")
             yield f"{path} = {text[:most]}{more if len(text) > most else ''}"
 
@@ -290,6 +297,13 @@ class Replies:
         lines = list(dict.fromkeys(f"{case}: {_one_line(note)}" for case, note in notes))
         yield from lines[:_MOST_NOTES]
         yield from ["…"] * (len(lines) > _MOST_NOTES)
+
+
+def _long_fields_last(value: Value) -> Value:
+    """So that a thing's own fields are not cut off for those of its parts."""
+    if type(value) is not dict:
+        return value
+    return dict(sorted(value.items(), key=lambda it: len(encode(it[1])) > _NAME_CHARACTERS))
 
 
 def _one_line(text: str, most: int = _VALUE_CHARACTERS) -> str:

@@ -18,6 +18,7 @@ from ledger_guide.literals import goes_to, holds, is_same, literals_in
             "GET /api/items/${id}?q=a, then and/or http://a.test/b.",
             ["/api/items/${id}?q=a", "http://a.test/b"],
         ),
+        ("Cliquer sur « Copier » puis «\u00a0Créer\u00a0»", ["Copier", "Créer"]),
         ("Send `POST /orders` with `draft`", ["/orders", "draft"]),
         ('Send {"sku": "MUG", "n": -1}', ["sku", "MUG", "n", "-1"]),
         ('It says "Saved and "Done"', ["Done"]),
