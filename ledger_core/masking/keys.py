@@ -22,8 +22,8 @@ _KEY: Final = re.compile(
 _TEXT_KEY: Final = re.compile(r"(?<![a-z])(?:tokens|pass|pw)$")
 # "token_type" and "password policy" tell about a secret, and hold none.
 _ABOUT: Final = re.compile(
-    r"(?:[ _.-](?:type|count|length|limit|usage|policy|endpoint|expiry|expires(?:[ _-]in)?|at|ttl"
-    r"|status|error|label|page|banner|response|file|stdin|name|hint)|错误|提示|长度|类型)$"
+    r"(?:[ _.-](?:type|count|length|limit|usage|policy|endpoint|expiry|expires(?:[ _-]in)?|at|on"
+    r"|ttl|status|error|label|page|banner|response|file|stdin|name|hint)|错误|提示|长度|类型)$"
 )
 # In the name of a header or a query's field these mark a credential, if the value looks like one.
 _SENT_KEY: Final = re.compile(
