@@ -92,7 +92,7 @@ class _Comparison:
 
     def options(self, typed: Check) -> Options:
         flags = typed.ignore_case, typed.any_order, typed.textual
-        return Options(*flags, typed.plus, typed.minus, self.zone)
+        return Options(*flags, typed.plus, typed.minus, self.zone, None, typed.whole_numbers)
 
     def judged(self, found: Value, language: str | None) -> Judgement:
         it = self.typed_for(actual := self.operand(found))

@@ -1,6 +1,7 @@
 """The comparators. They take exact values and never coerce one type into another."""
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from decimal import Context, Decimal, Inexact
 from functools import reduce
@@ -136,6 +137,8 @@ def _at_edge(holds: Callable[[str, str], bool]) -> "Comparator":
 
 
 def contains(actual: Value, expected: Value, options: Options) -> bool:
+    if options.whole_numbers and type(actual) is str:
+        return _holds_whole(actual, expected, options)
     if type(actual) is type(expected) is str and not options.ignore_case:
         return expected in actual
     if type(actual) is list:
@@ -148,6 +151,19 @@ def contains(actual: Value, expected: Value, options: Options) -> bool:
         )
     text, part = _texts(actual, expected, options)
     return part in text
+
+
+def _holds_whole(text: str, expected: Value, options: Options) -> bool:
+    if type(expected) in (int, Decimal) and abs(Decimal(expected).adjusted()) < MAX_DIGITS:
+        part = f"{Decimal(expected):,f}"
+        whole, _, fraction = part.partition(".")
+        body = "(?<![-−])" + whole.replace("-", "[-−]").replace(",", r"[,.\s]?")
+        body += rf"[.,]{fraction.rstrip('0')}0*" if fraction.strip("0") else "(?:[.,]00?)?"
+    else:
+        text, part = _texts(text, expected, options)
+        body = re.escape(part)
+    before = "(?<![0-9])(?<![0-9][.,])" * part[:1].isdigit()
+    return re.search(before + body + "(?![.,]?[0-9])" * part[-1:].isdigit(), text) is not None
 
 
 def _lacks(actual: Value, expected: Value, options: Options) -> bool:

@@ -40,6 +40,8 @@ class Options(NamedTuple):
     # Where an expected date is meant, in minutes ahead of UTC.
     zone: int | None = None
     language: str | None = None
+    # What `contains` finds in a text must not be a part of a longer number.
+    whole_numbers: bool = False
 
     @property
     def changes_list(self) -> bool:

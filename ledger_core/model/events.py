@@ -313,6 +313,7 @@ class Checked(_Record, frozen=True, tag="checked"):
     textual: bool = False
     # Where an expected date is meant, in minutes ahead of UTC: for `${date:…}`, the machine's zone.
     zone: int | None = None
+    whole_numbers: bool = False
 
 
 class Doubted(_Record, frozen=True, tag="doubted"):

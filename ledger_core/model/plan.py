@@ -147,6 +147,8 @@ class Check(_Part, frozen=True):
     numeric: bool = False
     # The expected value is text, even a cell that spells a number: 2.10 is not 2.1.
     textual: bool = False
+    # With `contains`: 1 is not in "11 items", and the number 1200 is in "$1,200.00".
+    whole_numbers: bool = False
     required: bool = True
     # The operator's clause that this check serves.
     quote: str | None = None

@@ -514,6 +514,8 @@ def _comparison(check: Check, op: Op) -> Iterator[str]:
     # An agent declares what a quote expects before it has seen what to read.
     if check.read is None and check.quote is None:
         yield tr("read: a check that compares needs something to read")
+    if check.whole_numbers and (op != "contains" or check.numeric):
+        yield tr("whole_numbers: goes only with contains, and not with `numeric`")
     if check.numeric and check.textual:
         yield tr("textual: give either this or `numeric`, not both")
     if (check.plus or check.minus) and check.expected_from is None:

@@ -92,7 +92,8 @@ def evaluate(
         return _FOREIGN, MISSING
     expected, reference, offset, search = check.expected, check.expected_from, None, None
     is_plain = not (reference or check.ignore_case or check.any_order or check.textual)
-    options = PLAIN if is_plain and check.zone is None else options_of(check)
+    is_plain = is_plain and check.zone is None and not check.whole_numbers
+    options = PLAIN if is_plain else options_of(check)
     other = None if reference is None else lookup(reference.observation)
     segments = segments_for(op, path) if rules.strict else parse(path)
     if other is UNSET:
@@ -140,9 +141,9 @@ def evaluate(
 def options_of(check: Checked) -> Options:
     it = check.expected_from
     plus, minus = (it.plus or (), it.minus or ()) if it else ((), ())
-    if check.ignore_case or check.any_order or check.textual or plus or minus:
-        return Options(check.ignore_case, check.any_order, check.textual, plus, minus, check.zone)
-    return PLAIN if check.zone is None else Options(zone=check.zone)
+    flags = check.ignore_case, check.any_order, check.textual
+    options = Options(*flags, plus, minus, check.zone, None, check.whole_numbers)
+    return PLAIN if options == PLAIN else options
 
 
 def found_at(observed: Value, path: str, changes_list: bool, search: Search | None = None) -> Value:

@@ -69,6 +69,24 @@ def test_a_sum_is_exact_and_leaves_no_item_out(actual, expected, wanted):
     assert judge("sum", actual, expected).verdict == wanted
 
 
+@pytest.mark.parametrize(
+    ("text", "sought", "wanted"),
+    [
+        ("1 item", "1 item", "PASS"),
+        ("11 items", "1 item", "FAIL"),
+        ("Order 12", "Order 1", "FAIL"),
+        ("Costs $1,200.00.", 1200, "PASS"),
+        ("1.200,50 €", Decimal("1200.50"), "PASS"),
+        ("1,200.05", 1200, "FAIL"),
+        ("0.5 and -5", 5, "FAIL"),
+        ("−5", -5, "PASS"),
+        ("true", True, "ERROR"),
+    ],
+)
+def test_contains_can_be_kept_from_splitting_a_number(text, sought, wanted):
+    assert verdict("contains", text, sought, whole_numbers=True) == wanted
+
+
 def test_each_of_many_sought_items_is_found_in_its_other_spelling():
     def lacks(members, sought, **options):
         return judge("not_contains", members, Every(sought), options=Options(**options)).verdict

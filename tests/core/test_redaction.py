@@ -28,6 +28,7 @@ SECRET_KEYS = [
 ORDINARY_KEYS = [
     "tokenizer", "secretary", "passport", "passenger", "compass", "passed", "keyboard", "key",
     "author", "session", "token_type", "tokenCount", "password_changed_at", "token response",
+    "passwd_changed_on",
     "[secret:A]", "passwordless", "password_file", "Token Name",
 ]  # fmt: skip
 ENCODINGS = {
