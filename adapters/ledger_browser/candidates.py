@@ -45,6 +45,8 @@ class Facts(msgspec.Struct, rename="camel"):
     classes: list[str]
     attributes: dict[str, str]
     label: str
+    # The header above it, if it is a cell.
+    column: str
     placeholder: str
     text: str
     # The tag and text of a title that stands just before it.
@@ -105,6 +107,8 @@ class Candidates:
         if facts.caption and (Grade.STABLE, facts.caption[1]) in self._wordings(facts.caption[1]):
             tag, caption = facts.caption
             yield Grade.STEM, Locator(css=f"{tag}:text-is({_string(caption)}) + {facts.tag}")
+        for cell in self.in_column(facts.role, facts.column):
+            yield Grade.STEM, cell
         if role in _REGIONS:
             yield Grade.STEM if is_anchor else unnamed, Locator(role=role)
         if facts.tag == "h1":
@@ -117,6 +121,10 @@ class Candidates:
             Grade.WEAK if weakness(Locator(css=facts.tag)) else Grade.UNNAMED,
             Locator(css=facts.tag),
         )
+
+    def in_column(self, role: str, header: str) -> list[Locator]:
+        is_lasting = (Grade.STABLE, header) in self._wordings(header)
+        return [Locator(role=role, label=header)] * is_lasting
 
     def admits(self, css: str) -> bool:
         """Whether a selector for a part of each item is made of no value under test."""

@@ -40,6 +40,8 @@ class _List(msgspec.Struct):
     role: str
     choices: list[_Selection]
     count: int = 0
+    # The role of the part, and the header above it, if it is a cell.
+    cell: tuple[str, str] | None = None
 
 
 async def durable_locator(
@@ -92,12 +94,14 @@ class _RefResolver:
                 )
             )
         chain = await self._chain(name, id=listed.holder)
+        cells = self.candidates.in_column(*listed.cell) if listed.cell else []
         ranked: list[_Ranked] = []
         for depth, grade, anchor in await self._anchors(name, chain, 0):
             steps = [it.tag for it in reversed(chain[:depth])]
             places = [it.place for it in reversed(chain[:depth])]
             owns = [
                 (Grade.STABLE, Locator(role=listed.role)) if listed.role and depth < 2 else None,
+                *((Grade.STABLE, it) for it in cells),
                 (Grade.STEM, Locator(css=" > ".join([":scope", *steps, chosen.css]))),
                 (Grade.POSITION, Locator(css=" > ".join([":scope", *places, chosen.css]))),
             ]

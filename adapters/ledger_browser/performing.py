@@ -15,7 +15,15 @@ from ledger_browser.context import Context
 from ledger_browser.downloads import catching
 from ledger_browser.errors import EMPTY_ERROR, Invalid, cause, is_lost
 from ledger_browser.locating import Element, Found, Question
-from ledger_browser.preparing import NAVIGATIONS, PASSIVE, POINTED, Target, authorization, files_of
+from ledger_browser.preparing import (
+    FORMATS,
+    NAVIGATIONS,
+    PASSIVE,
+    POINTED,
+    Target,
+    authorization,
+    files_of,
+)
 from ledger_browser.tabs import POLL_SECONDS
 from ledger_core.drivers import (
     ActionFailed,
@@ -68,10 +76,6 @@ _REFUSED: Final = {
     "Cannot navigate to invalid URL": tr_noop("that is no address that a browser can open"),
     "Non-multiple file input": tr_noop("the field takes only one file"),
 }
-_FORMATS: Final = {
-    "date": "2030-12-31", "time": "23:59", "datetime-local": "2030-12-31T23:59",
-    "month": "2030-12", "week": "2030-W52",
-}  # fmt: skip
 
 
 async def perform(context: Context, intent: Intent, origins: Origins) -> Performed:
@@ -130,7 +134,7 @@ async def _on_element(
         case "type":
             await gestures.type_keys(target.found, wording.texts(action.value)[0], timeout)
         case "fill":
-            text, example = wording.texts(action.value)[0], _FORMATS.get(target.found.one().type)
+            text, example = wording.texts(action.value)[0], FORMATS.get(target.found.one().type)
             await element.fill(text, timeout=timeout)
             # Such a field drops what it cannot parse, without a word.
             if text and example and await element.evaluate_all("([it]) => it?.value === ''"):

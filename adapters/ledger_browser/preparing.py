@@ -34,6 +34,10 @@ _MOST_OPTIONS: Final = 30
 _TYPES_A_CHARACTER: Final = re.compile(r"(?:Shift\+)?(?:.|Key[A-Z]|(?:Digit|Numpad)\d|Space)", re.S)
 NAVIGATIONS: Final = ("goto", "back", "reload")
 POINTED: Final = ("click", "dblclick", "hover", "check", "uncheck", "drag")
+FORMATS: Final = {
+    "date": "2030-12-31", "time": "23:59", "datetime-local": "2030-12-31T23:59",
+    "month": "2030-12", "week": "2030-W52",
+}  # fmt: skip
 _TYPING: Final = ("fill", "type")
 # These leave the page alone, so they need not wait for it.
 PASSIVE: Final = ("wait", "dialog")
@@ -215,6 +219,12 @@ def _target(action: Action, found: Found) -> Target:
         raise Unreadable(tr("{what} is disabled.", what=what))
     if match.readonly and action.do in _TYPING:
         raise Unreadable(tr("{what} is read-only.", what=what))
+    if action.do == "fill" and (example := FORMATS.get(match.type)):
+        form, text = re.sub(r"\d", "[0-9]", example), wording.texts(action.value)[0].strip()
+        if text and not re.match(form.replace("T", "[T ]"), text):
+            raise Invalid(
+                tr("{what} takes a value written as {example}.", what=what, example=example)
+            )
     wanted = wording.texts(action.value) if action.do == "select" else []
     options = tuple(_option(what, found.look.value, option) for option in wanted)
     return Target(found, options)

@@ -212,3 +212,28 @@ async def test_a_part_of_an_inner_row_is_read_for_each_item_around_it(user, site
     on = await durable(user, "texts", await user.ref('"ann@x.test"'))
 
     assert await user.read("texts", on) == ["ann@x.test", "bob@x.test", "cy@x.test"]
+
+
+@pytest.mark.parametrize(
+    ("table", "row", "header", "cell"),
+    [
+        ("table", "tr", "th", "td"),
+        ("div role=grid", "div role=row", "div role=columnheader", "div role=gridcell"),
+    ],
+)
+async def test_a_cell_is_known_by_its_columns_header(user, site, table, row, header, cell):
+    def tagged(tag, texts):
+        return "".join(f"<{tag}>{it}</{tag.split()[0]}>" for it in texts)
+
+    def listing(heads, *rows):
+        lines = [tagged(header, heads), *(tagged(cell, it) for it in rows)]
+        return site.page(f"<input aria-label=State>{tagged(table, [tagged(row, lines)])}")
+
+    await user.goto(listing(["Name", "State"], ["Mug", "New"], ["Pot", "Used"]))
+    ref = await user.ref('cell "Used"')
+    one, each = await durable(user, "text", ref), await durable(user, "texts", ref)
+    await user.goto(listing(["State", "Tax", "Name"], ["Old", "0", "Pot"], ["Fair", "0", "Mug"]))
+
+    assert await user.read("text", one) == "Old", one
+    assert await user.read("texts", each) == ["Old", "Fair"], each
+    assert await user.read("count", {"label": "State"}) == 1

@@ -108,8 +108,21 @@ async def test_a_date_that_the_field_drops_fails_the_action(user, site):
     await user.goto(site.page("<input type=date>"))
     await user.do("fill", {"css": "input"}, value="2031-02-01")
 
-    with pytest.raises((ActionFailed, NotDispatched), match="not take"):
+    with pytest.raises(NotDispatched, match="written as 2030-12-31"):
         await user.do("fill", {"css": "input"}, value="1/2/2031")
+    assert await user.read("value", {"css": "input"}) == "2031-02-01"
+    with pytest.raises((ActionFailed, NotDispatched), match="not take"):
+        await user.do("fill", {"css": "input"}, value="2031-02-30")
+
+
+async def test_a_label_that_is_tied_to_nothing_names_the_one_field_beside_it(user, site):
+    await user.goto(
+        site.page("""<form><p><label>Comment</label><input value=a></p>
+        <p><label>Range</label><input value=1><input value=2></p></form>""")
+    )
+
+    assert await user.read("value", {"label": "Comment"}) == "a"
+    assert await user.read("count", {"label": "Range"}) == 0
 
 
 async def test_verdicts_rest_on_the_text_that_is_shown(driver, site, elsewhere, tmp_path):

@@ -6,13 +6,16 @@ const STATE = /active|selected|checked|open|focus|hover|show|hid|disab|enab|comp
 const kindsOf = element => [...element.classList].filter(name => !STATE.test(name) && !/\d/.test(name));
 const ITEM_ROLES = /^(listitem|row|article|option|tab|treeitem|menuitem\w*|term|definition)$/;
 const LIST_ROLES = /^(list|listbox|table|grid|treegrid|rowgroup|tree|menu|menubar|tablist|feed)$/;
-const isHeaderRow = element => element.localName === "tr" && !ownChildren(element).some(it => it.localName === "td");
+const isHeaderRow = element => element.localName === "tr" ? !ownChildren(element).some(it => it.localName === "td")
+  : roleOf(element) === "row" && ownChildren(element).some(it => roleOf(it) === "columnheader") && !element.querySelector("[role$=cell]");
 
 // The siblings that are the same kind of thing as `element`, itself included, and what they share.
 // Of its classes the commonest counts, since one that only some items have would filter the list.
 const likeOf = cached(element => {
   const tag = CSS.escape(element.localName);
   const same = ownChildren(dom.parentNode(element)).filter(it => it.localName === element.localName);
+  if (tag !== "tr" && roleOf(element) === "row" && !isHeaderRow(element) && same.some(isHeaderRow))
+    return { items: same.filter(it => roleOf(it) === "row" && !isHeaderRow(it)), css: "[role=row]:has([role$=cell])" };
   if (/^(tr|li|option|dt|dd)$/.test(tag)) {
     const items = same.filter(it => isHeaderRow(it) === isHeaderRow(element));
     return { items, css: items.length < same.length && !isHeaderRow(element) ? "tr:has(> td)" : tag };
@@ -25,7 +28,7 @@ const likeOf = cached(element => {
 
 // Whether it is one of several rows, cards or the like. Boxes that only lay a page out differ inside.
 const isItem = cached(element => {
-  if (/^(td|th|html|body)$/.test(element.localName) || !dom.parentNode(element)) return false;
+  if (/^(td|th|html|body)$/.test(element.localName) || /(cell|header)$/.test(roleOf(element)) || !dom.parentNode(element)) return false;
   if (ITEM_ROLES.test(roleOf(element))) return true;
   const shape = it => `${kindsOf(it)[0] ?? ""} ${dom.firstElementChild(it)?.localName} ${dom.firstElementChild(it) ? kindsOf(dom.firstElementChild(it))[0] : ""}`;
   const isLike = it => it?.localName === element.localName && sight(it) === SEEN && shape(it) === shape(element);
@@ -85,7 +88,7 @@ const partsOf = (item, own) => {
     return found.includes(own) && new Set(found.map(it => closest(it, around => items.includes(around)))).size === found.length;
   });
   const count = items.filter(it => sight(it) === SEEN).length;
-  return { holder: idOf(holder), count, role: item === own ? roleOf(own) : "", choices: parts.map(css => ({ css, ids: idsOf(css).map(idOf) })) };
+  return { holder: idOf(holder), count, cell: columnOf(own) ? [roleOf(own), columnOf(own)] : null, role: item === own ? roleOf(own) : "", choices: parts.map(css => ({ css, ids: idsOf(css).map(idOf) })) };
 };
 
 // What each path finds in the document of the element `id`.
@@ -121,6 +124,7 @@ const ancestry = ({ id, isAnchor }) => withId(id).map(element => {
       classes: kindsOf(node),
       attributes: Object.fromEntries(NAMING_ATTRIBUTES.filter(name => node.getAttribute(name) && !(isTime && name === "title")).map(name => [name, node.getAttribute(name)])),
       label: (!isTime && labelsOf(node)[0]) || "",
+      column: columnOf(node),
       placeholder: attribute(node, "placeholder"),
       text: node === element && !isAnchor && !isTime && !elementsIn(node).some(it => is(it, "time, [datetime]")) ? textOf(node) : "",
       // Beside a heading, <dt> or <th> is its value. Beside another cell may be just more data.

@@ -153,7 +153,8 @@ const ofKind = (on, root) => {
 
 const WORDINGS = {
   name: element => [nameOf(element)],
-  label: labelsOf,
+  // Only with its role, or a field's label would also find the column of that name.
+  label: (element, on) => [...labelsOf(element), .../cell$/.test(on.role) ? [columnOf(element)] : []],
   placeholder: element => element.hasAttribute("placeholder") ? [attribute(element, "placeholder")] : [],
 };
 const isTextAlone = on => ["role", "css", "test_id", "label", "placeholder"].every(field => on[field] === undefined);
@@ -162,7 +163,7 @@ const matchesIn = (on, root, whole, acting) => {
   let elements = ofKind(on, root);
   for (const [field, texts] of Object.entries(WORDINGS)) {
     const fits = on[field] !== undefined && wordingTest(on[field], whole, acting);
-    if (fits) elements = elements.filter(element => texts(element).some(fits));
+    if (fits) elements = elements.filter(element => texts(element, on).some(fits));
   }
   // What a dialog has put out of reach of screen readers is still seen, but is second choice.
   const exposed = on.role === undefined ? elements : elements.filter(element => !isAriaHidden(element));
@@ -258,7 +259,7 @@ const hasOwnText = element => seenParts(element).some(part => typeof part === "s
 
 const nearestWordings = (on, field, roots) => {
   const kind = roots.flatMap(it => ofKind(on, it)).filter(element => sight(element) === SEEN);
-  const texts = field !== "text" ? kind.flatMap(WORDINGS[field])
+  const texts = field !== "text" ? kind.flatMap(it => WORDINGS[field](it, on))
     : (isTextAlone(on) ? kind : kind.flatMap(it => [it, ...elementsIn(it)])).filter(hasOwnText).map(it => textOf(it));
   return likest(on[field], [...new Set(texts)], field === "text" ? 0.3 : 0);
 };

@@ -92,13 +92,6 @@ const framesAround = element => {
   return frame ? [...framesAround(frame), register(frame)] : [];
 };
 
-// The label of a group of fields, as "Visibility" is for its radio buttons.
-const captionOf = element => {
-  const isCaption = it => /^(label|legend)$/.test(it?.localName) && !it.control && !it.contains(element);
-  const group = closest(parent(element), it => it.localName === "form" || isCaption(children(it)[0]));
-  return group && group.localName !== "form" ? textOf(children(group)[0]) : "";
-};
-
 // What a person would call an element, and the text of the row or card that holds it.
 const calledBy = element => {
   const own = [element, control(element), closest(element, isControl) ?? element];
@@ -106,7 +99,7 @@ const calledBy = element => {
   const repeats = it => it.className && [dom.previousElementSibling(it), dom.nextElementSibling(it)].some(other => other?.className === it.className);
   const row = closest(parent(element), it => /^(row|listitem|article|dialog|alertdialog)$/.test(roleOf(it))) ?? closest(parent(element), repeats);
   const prose = it => roleOf(it) === "button" ? [] : seenParts(it).flatMap(part => typeof part === "string" ? part : isBlock(part) ? [" ", ...prose(part), " "] : prose(part));
-  const around = `${captionOf(element)} ${row ? prose(row).join("") : ""}`;
+  const around = `${[captionOf(element)].filter(Boolean).map(it => textOf(it))} ${row ? prose(row).join("") : ""}`;
   return { names: [...new Set(names)].filter(name => name && name.length <= 300), row: beginning(fold(around), 300) };
 };
 

@@ -97,10 +97,38 @@ const spoken = (element, path, { referenced = false, hiddenToo = false } = {}) =
 
 const nameOf = cached(element => NEVER_NAMED.includes(roleOf(element)) ? "" : fold(spoken(element, [])));
 
+// The label of a group of fields, as "Visibility" is for its radio buttons. It is tied to none.
+const captionOf = element => {
+  const isCaption = it => /^(label|legend)$/.test(it?.localName) && !it.control && !it.contains(element);
+  const group = closest(parent(element), it => it.localName === "form" || isCaption(children(it)[0]));
+  return group && group.localName !== "form" ? children(group)[0] : null;
+};
+
+// A person takes such a label for the field's own, if that has none and stands alone with it.
+const looseLabels = element => {
+  const caption = isField(element) && !isButton(element) && sight(element) === SEEN && !labelElements(element).length && captionOf(element);
+  return caption && !elementsIn(parent(caption)).some(it => it !== element && isField(it) && !isButton(it) && sight(it) === SEEN) ? [caption] : [];
+};
+
+// The headers of a table's columns, if one row has them all.
+const headersOf = cached(table => {
+  const cells = table.localName === "table" && table.rows.length ? [...table.rows[0].cells] : [];
+  return cells.some(it => roleOf(it) === "columnheader") ? cells : elementsIn(table).filter(it => roleOf(it) === "columnheader");
+});
+const columnOf = cell => {
+  const table = /cell$/.test(roleOf(cell)) && closest(cell, it => /^(table|grid|treegrid)$/.test(roleOf(it)));
+  const headers = table ? headersOf(table) : [], index = cell.getAttribute("aria-colindex");
+  const row = table ? children(parent(cell)).filter(it => /(cell|header)$/.test(roleOf(it))) : [];
+  const isEven = row.length === headers.length && row.every((it, at) => it.colSpan === headers[at].colSpan);
+  const numbered = index ? headers.filter(it => it.getAttribute("aria-colindex") === index) : [];
+  const header = numbered.length === 1 ? numbered[0] : isEven && headers[row.indexOf(cell)];
+  return header && header !== cell && roleOf(header) === "columnheader" ? textOf(header) : "";
+};
+
 // A label is matched as it is read out and as it is seen, since either may be what its user knows.
 const labelsOf = element => [
   attribute(element, "aria-label"),
-  ...[...labelledBy(element), ...labelElements(element)].flatMap(label =>
+  ...[...labelledBy(element), ...labelElements(element), ...looseLabels(element)].flatMap(label =>
     [fold(spoken(label, [element], { hiddenToo: sight(label) === HIDDEN })), textOf(label)]),
 ].filter(Boolean);
 

@@ -17,12 +17,10 @@ const textAround = element => {
 };
 
 const labelAround = element => {
-  const cell = closest(element, it => /^(td|dd)$/.test(it.localName));
+  const cell = closest(element, it => it.localName === "dd" || /cell$/.test(roleOf(it)));
   const before = it => it && (it.localName === "dt" ? it : before(dom.previousElementSibling(it)));
-  const heads = cell?.localName === "td" ? cell.closest("table")?.rows[0]?.cells ?? [] : [];
-  const column = heads.length === dom.parentElement(cell)?.cells?.length && heads[cell.cellIndex]?.localName === "th" ? heads[cell.cellIndex] : null;
-  const named = labelsOf(element).find(label => label.length <= 300);
-  return named ?? briefText(cell?.localName === "dd" ? before(cell) : column) ?? "";
+  const term = cell?.localName === "dd" ? briefText(before(cell)) : cell && columnOf(cell);
+  return [...labelsOf(element), term].find(label => label && label.length <= 300) ?? "";
 };
 
 const headingAbove = element => {
