@@ -20,7 +20,8 @@ _LIKE_A_HEADING: Final = re.compile(r"\w+(?: \w+)? ?[:：]")
 
 
 def gherkin_cases(path: Path, reader: Reader) -> WrittenFile:
-    feature = _parsed(path, reader)
+    document = _parsed(path, reader)
+    feature = document.get("feature")
     if feature:
         _refuse_hidden_steps(feature, feature["language"], path)
     cases, size = [], 0
@@ -35,9 +36,15 @@ def gherkin_cases(path: Path, reader: Reader) -> WrittenFile:
     take_ids(cases)
     for case in cases:
         case.text = f"## {case.title}\n{case.text}".rstrip("\n")
-    return WrittenFile(
-        cases, [f"Read as Gherkin ({feature['language']}): a case for each scenario."]
-    )
+    how = [f"Read as Gherkin ({document['feature']['language']}): a case for each scenario."]
+    warnings = [
+        f"{path}:{it['location']['line']}: only this comment names an address, and comments are "
+        "left out. If the cases need what it says, write that under the Feature line, without '#'."
+        for it in document["comments"]
+        if "://" in it["text"]
+    ]
+    is_named = any("://" in case.context + case.text for case in cases)
+    return WrittenFile(cases, how, warnings=[] if is_named else warnings[:1])
 
 
 def _parsed(path: Path, reader: Reader) -> Node:
@@ -54,7 +61,7 @@ def _parsed(path: Path, reader: Reader) -> Node:
             f"{path}:{first.location['line']}: this is not valid Gherkin: {cause}. A file that is "
             "not in English starts with a line like '# language: fr'."
         ) from None
-    return dict(document.get("feature", {}))
+    return dict(document)
 
 
 def _refuse_hidden_steps(node: Node, language: str, path: Path) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import product, takewhile
 from typing import Final
 
@@ -17,10 +16,9 @@ from ledger_core.errors import Refused
 from ledger_core.model import paths, wording
 from ledger_core.model.compare import Judgement
 from ledger_core.model.observation import Observation
-from ledger_core.model.placeholders import as_text, parameter, substitute
+from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Check, Locator, Read, has_ref
 from ledger_core.model.translation import spoken, tr
-from ledger_core.model.untyped import as_number
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.actions import PASSIVE
@@ -79,13 +77,11 @@ class Binder:
             observation = step.values.at(check.read or "")
             found = self._found(check, observation, not_before)
         given = self._filled(check)
-        fit = fitted(check, given, found, self._is_number_in_each_row(check), words)
+        fit = fitted(check, given, found, words)
         fit = await self._anchored(fit)
         ready = self._filled(fit)
-        # A pattern that stands for `contains` has been through these rules as the text it was.
-        plain = given if ready.op == "matches" else ready
-        guards.require_substance(plain, words)
-        findings = [*about_echo(self._trace, plain), *about_source(self._trace, plain)]
+        guards.require_substance(ready, words)
+        findings = [*about_echo(self._trace, ready), *about_source(self._trace, ready)]
         findings += [*self._choices(planned, check), *self._about_position(ready)]
         sought = ready
         if ready.expected_from is not None:
@@ -115,11 +111,6 @@ class Binder:
     def _filled(self, check: Check) -> Check:
         ready = self._step.values.filled(replace(check, text="", quote=None))
         return replace(ready, text=check.text, quote=check.quote)
-
-    def _is_number_in_each_row(self, check: Check) -> bool:
-        rows = self._step.case.instance.case.data
-        cells = (substitute(check.expected, partial(parameter, row=row)) for row in rows)
-        return bool(rows) and all(as_number(it) is not None and "$" not in str(it) for it in cells)
 
     def _choices(self, planned: Check, check: Check) -> Iterator[Finding]:
         words, quote = self._words, shown(check.text, 200)
@@ -163,7 +154,7 @@ class Binder:
             source = (it.on for it in self._step.done if it.as_ == segments[0])
             read = Read("text", next(source, None))
         if read and any(map(is_placed, chain(read.on))):
-            yield self._words.choice("by_place", check.id)
+            yield self._words.choice("by_place", check.id, quote=shown(check.text, 200))
         elif read and read.get in ("texts", "numbers", "count"):
             filters = [it for it in chain(read.on) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id) for _ in filters[:1])

@@ -202,6 +202,7 @@ class CaseReview:
         if not self._reading(literal):
             # The others may yet turn up in a locator or a path.
             may_locate = any(type(check.expected) is bool for check in checks)
+            may_locate |= not literal.is_amount and all(map(self._expects_quoted_text, checks))
             if literal.form != "address" and all(check.op is None for check in checks):
                 self._fault("open_with_literal", literal=said, quote=shown(checks[0].quote, 200))
             elif literal.form == "token" and amounts and not may_locate:
@@ -220,6 +221,10 @@ class CaseReview:
             listed = ", ".join(map(str, sorted(others)))
             self.avoidable.append(self._words.doubt("other_number", literal=said, value=listed))
         return is_other
+
+    def _expects_quoted_text(self, check: Check) -> bool:
+        quoted = (it for it in literals_in(check.quote or "") if it.form == "quoted")
+        return any(expects(check, it.text) for it in quoted)
 
     def _is_written(self, number: str, beside: Written) -> bool:
         """Whether the case gives it, in digits or in words that have a reading."""

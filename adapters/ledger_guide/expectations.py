@@ -15,6 +15,7 @@ from ledger_core.errors import Refused
 from ledger_core.model import wording
 from ledger_core.model.compare import (
     DEFAULT_EXPECTED,
+    OF_PARTS,
     PASSED,
     PATTERN_OPS,
     Options,
@@ -23,7 +24,7 @@ from ledger_core.model.compare import (
     same,
 )
 from ledger_core.model.dates import is_dated
-from ledger_core.model.placeholders import PLACEHOLDER, SEEN, as_text, names_in
+from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Check, Locator, Read
 from ledger_core.model.untyped import ORDERINGS, as_number, typed_like
 from ledger_core.model.validation import check_faults
@@ -95,6 +96,7 @@ def passes_on(check: Check, actual: Value) -> bool:
     """Whether a check, with its placeholders filled in, would pass on `actual`."""
     expected = typed_like(actual, check.op or "", check.expected)
     options = Options(check.ignore_case, check.any_order, check.textual)
+    options = options._replace(whole_numbers=check.whole_numbers)
     return judge(check.op or "", actual, expected, check.tolerance, options=options) == PASSED
 
 
@@ -135,7 +137,7 @@ def _as_declared(check: Check, binding: Binding, words: Words) -> Check:
         op = check.op
     source, root = source or check.expected_from, check.expected_from
     options = ((exact(getattr(it, name)) for it in (binding, check)) for name in _OPTIONS)
-    changes = [("eq", "contains"), ("contains", "some")]
+    changes = [*(("eq", it) for it in OF_PARTS), ("contains", "some")]
     # A page writes a date in its own way, and only eq reads it as one.
     changes += [("contains", "eq")] * is_dated(check.expected)
     is_kept = (
@@ -163,7 +165,7 @@ def _get(check: Check) -> str | None:
     return check.read.get if isinstance(check.read, Read) else None
 
 
-def fitted(check: Check, ready: Check, found: Value, rows_are_numbers: bool, words: Words) -> Check:
+def fitted(check: Check, ready: Check, found: Value, words: Words) -> Check:
     """`check` in the form that its read needs. `ready` has its placeholders filled in.
 
     `found` is the value at its path, if it reads one.
@@ -189,8 +191,9 @@ def fitted(check: Check, ready: Check, found: Value, rows_are_numbers: bool, wor
     if not (get in _TEXTS if get else type(first) is str) or op == "empty":
         return replace(check, numeric=False)
     is_one_text = get != "texts" and type(found) is not list
-    if op == "contains" and is_one_text and (pattern := _bounded(expected, rows_are_numbers)):
-        return replace(check, op="matches", expected=pattern, numeric=False)
+    may_split = expected is not UNSET and re.search(r"^-?\d|\d$|\$\{", as_text(expected))
+    if op == "contains" and is_one_text and may_split:
+        return replace(check, whole_numbers=True, numeric=False)
     amounts = list(leaves(expected)) if expected is not UNSET and op != "schema" else []
     is_number = bool(amounts) and all(kind(it) == "number" for it in amounts)
     if op == "not_contains" and is_one_text and is_number:
@@ -215,25 +218,6 @@ def _as_presence(check: Check, ready: Check, words: Words) -> Check:
         on = replace(on, exact=check.op != "not_contains")
     wanted = check.op != "not_contains"
     return replace(check, read=replace(check.read, on=on), op="visible", expected=wanted)
-
-
-def _bounded(expected: Value, rows_are_numbers: bool) -> str | None:
-    """A pattern in place of `contains`, so that 1 is never found in "11 items"."""
-    if type(expected) in (int, Decimal):
-        whole, _, fraction = f"{Decimal(expected).normalize():,f}".partition(".")
-        body = "(?<![-−])" + whole.replace(",", r"[,.\s]?")
-        body += rf"[.,]{fraction}0*" if fraction else r"(?:[.,]00?)?"
-    elif type(expected) is not str:
-        return None
-    elif rows_are_numbers and re.fullmatch(PLACEHOLDER, expected):
-        body = expected
-    elif names_in(expected) or not (expected[:1].isdigit() or expected[-1:].isdigit()):
-        return None
-    else:
-        body = re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", expected)
-    text = as_text(expected)
-    before = r"(?<![0-9])(?<![0-9][.,])" * (text[0].isdigit() or body == expected)
-    return before + body + r"(?![.,]?[0-9])" * (text[-1] in "0123456789}")
 
 
 def own_names(on: Locator | None) -> list[str]:

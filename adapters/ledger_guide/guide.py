@@ -60,6 +60,7 @@ class AgentGuide:
         if step.instance not in self._traces:
             commitment = self._commitments[step.case.instance.case_id]
             self._traces, self._observed = {step.instance: Trace(commitment, self._words)}, set()
+            self._is_page_new = False
         self._traces[step.instance].enter(step)
         return self._traces[step.instance]
 
@@ -79,7 +80,9 @@ class AgentGuide:
             exchange.turn.refusals.append(self._words.say("binding_is_stuck", cause=obstacle))
             trace.record([self._words.choice("repaired", cause=obstacle)])
         try:
-            await self._show(work)
+            # A precondition is mostly met by a request, whatever page a sign-in has led to.
+            if obstacle is not None or step.planned.phase != "setup" or self._is_page_new:
+                await self._show(work)
             while not completed:
                 call = await self._next_call(work)
                 if isinstance(call, Look):

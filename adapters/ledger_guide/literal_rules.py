@@ -40,6 +40,7 @@ from ledger_guide.words import Finding
 
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
+_DAY: Final = re.compile(r"\d{4}-\d\d-\d\d")
 _PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 
 
@@ -212,6 +213,10 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
         # One field may take a day and a time that the case gives apart.
         is_time = ":" in literal and moment(value, None) is not None
         is_part |= is_time and holds(text.replace("T", " "), literal)
+        # A day may be spelled in pieces, as in 2031年6月10日 or March 3, 2031.
+        day = [it.lstrip("0") for it in re.split("[-T ]", text)[:3] if _DAY.match(text)]
+        is_spelled = bool(day) and {day[0], day[2]} <= {it.lstrip("0") for it in written}
+        is_part |= is_spelled and literal.lstrip("0") in day
         if is_part or is_same(value, literal) or value == b64encode(literal.encode()).decode():
             return True
     return False

@@ -15,7 +15,8 @@ from ledger_core.model.values import Value
 # A shorter value turns up in other text by chance.
 TELLING: Final = 3
 _UNITS: Final = "$€£¥￥₹₩₽%％"
-_IN_URL: Final = r"[!#-&(-;=?-\[\]-_a-{}~<>]"
+# A gap, such as <id>, may be named in any language.
+_IN_URL: Final = r"(?><[^<>/\n]{1,40}>|\{[^{}/\n]{1,40}\}|[!#-&(-;=?-\[\]-_a-{}~<>])"
 _ADDRESS: Final = (
     rf"(?:https?://|(?<![A-Za-z0-9À-ɏ/<}}.])/(?=[A-Za-z_$:{{])){_IN_URL}*(?<![.,;:!?)\]*])"
 )

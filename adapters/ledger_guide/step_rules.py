@@ -21,7 +21,7 @@ from ledger_guide.actions import (
     target_of,
     url_of,
 )
-from ledger_guide.expectations import chain
+from ledger_guide.expectations import chain, own_names
 from ledger_guide.guards import is_placed
 from ledger_guide.literals import goes_to, holds, is_address, is_same, leaves, past_host
 from ledger_guide.trace import LINK, Trace
@@ -139,12 +139,14 @@ def _unoffered(trace: Trace, action: Action) -> Iterator[Finding]:
     is_own_query = action.do == "goto" and bool(address.partition("?")[2])
     if is_own_query and address not in map(past_host, literals):
         yield trace.words.choice("own_query", url=address)
+    words = trace.known_words()
     for owed in trace.commitment.owed:
         literal, is_own = trace.filled(owed.literal.text), trace.step.planned.id in owed.steps
         is_sent = is_own and any(is_same(it, literal) for it in inputs_of(action))
-        is_sent |= holds(
-            _own_part(address, offered) if is_own else address.partition("?")[2], literal
-        )
+        path, _, query = _own_part(address, offered).partition("?")
+        # A name that the case gives may hold the literal by chance, as team-wiki does "Wiki".
+        names = (it for it in path.split("/") if not holds(words, it) or holds(literal, it))
+        is_sent |= holds(query, literal) or (is_own and holds("/".join(names), literal))
         if is_sent and owed.steps and not is_address(literal):
             yield trace.words.doubt("address", literal=shown(owed.literal.text), url=address)
 
@@ -174,7 +176,9 @@ def about_step(trace: Trace) -> Iterator[Finding]:
     moves = [it for it in step.dispatched if presses(it.action) or it.action.do == "goto"]
     if step.planned.id in made.unquoted and step.step.checks:
         yield from _moved_on(trace, moves)
-    for it in (it for it in moves if it.names and any(map(is_placed, chain(it.action.on)))):
+    # Among the links of one name that stand in no row, the place says nothing more.
+    unclear = (it for it in moves if it.names and (it.row or not own_names(it.action.on)))
+    for it in (it for it in unclear if any(map(is_placed, chain(it.action.on)))):
         said = {"action": trace.worded(it.action), "name": shown(it.names[0])}
         yield trace.words.choice("acted_by_place", **said)
     yield from _skipped(trace, trace.filled(step.step.text), owed)

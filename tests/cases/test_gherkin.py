@@ -169,3 +169,14 @@ def test_an_id_that_opens_each_scenario_is_its_key(write):
 
     assert [it.key for it in cases] == ["RA-01", "RA-02"]
     assert "## Pay\nWhen I pay 1" in cases[0].task
+
+
+def test_an_address_that_only_a_comment_names_is_pointed_out(write):
+    def warnings(description):
+        said = []
+        text = f"# At http://a.test\nFeature: Shop\n{description}\nScenario: Pay\nWhen I pay\n"
+        load(write("a.feature", text), warn=said.append)
+        return said
+
+    assert "a.feature:1: only this comment names an address" in warnings("")[0]
+    assert warnings("At http://b.test") == []

@@ -19,6 +19,7 @@ from ledger_guide.literals import goes_to, holds, is_same, literals_in
             ["/api/items/${id}?q=a", "http://a.test/b"],
         ),
         ("Cliquer sur « Copier » puis «\u00a0Créer\u00a0»", ["Copier", "Créer"]),
+        ("POST /issues/<掘削のID>/relations.json に", ["/issues/<掘削のID>/relations.json"]),
         ("Send `POST /orders` with `draft`", ["/orders", "draft"]),
         ('Send {"sku": "MUG", "n": -1}', ["sku", "MUG", "n", "-1"]),
         ('It says "Saved and "Done"', ["Done"]),
@@ -74,6 +75,11 @@ def test_numbering_is_no_literal_and_needs_no_quote():
 
     assert [it.text for it in case.literals] == ["2"]
     assert "".join(case.text[n] for n in sorted(case.words)) == "PayAdd2PayLeave"
+
+
+@pytest.mark.parametrize("opening", ["**REST-1, pay.**", "【YM-01 付款】"])
+def test_an_id_that_opens_a_case_is_no_literal(opening):
+    assert [it.text for it in CaseText(f"{opening} Add SKU-2").literals] == ["SKU-2"]
 
 
 def test_a_word_that_labels_its_line_needs_no_quote_unless_it_is_a_cue():

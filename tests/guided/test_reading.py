@@ -226,3 +226,32 @@ async def test_a_native_dialog_is_told_and_can_be_checked(tmp_path):
 
     assert [it.status for _, it in results] == ["PASS", "FAIL"]
     assert 'native dialog: "Sure?"' in results[0][0]
+
+
+async def test_equality_may_give_way_to_the_start_of_a_text(tmp_path):
+    def titled(title):
+        steps = [("Look;", expect('it is "Plan"', "eq", "Plan"))]
+        calls = [[OPEN, bind(page("text", css="h1"), "starts_with")]]
+        return Scenario('Look; it is "Plan"', f"<h1>{title} <i>#1</i></h1>", steps, calls * 2)
+
+    with website() as site:
+        async with in_process(tmp_path, budgets={"action": 1}) as agent:
+            results = await play(agent, site, [titled("Plan"), titled("WIP: Plan")], bug=False)
+
+    assert [it.status for _, it in results] == ["PASS", "FAIL"]
+
+
+async def test_a_number_beside_an_expected_text_may_name_its_row(tmp_path):
+    def reading(**within):
+        steps = [("Look;", expect('version 2 says "Moved"', "eq", "Moved"))]
+        calls = [[OPEN, bind(page("text", css="b", within=within))]]
+        html = "<ul><li><i>1</i> <b>Moved</b><li><i>2</i> <b>Moved</b></ul>"
+        return Scenario('Look; version 2 says "Moved"', html, steps, calls)
+
+    rows = [reading(role="listitem", text=it) for it in "21"]
+    with website() as site:
+        async with in_process(tmp_path) as agent:
+            (_, right), (said, _) = await play(agent, site, rows, bug=False)
+
+    assert right.status == "PASS"
+    assert 'says "2", and no check used it' in said

@@ -221,14 +221,17 @@ async def test_an_address_may_go_on_from_one_that_the_app_made_of_a_literal(tmp_
         simple('Make "dock", and list its issues;', form, *made, goto(url))
         for url in ("/ann/dock/issues", "/new/dock")
     ]
+    site.page(f"<a href=# {SHOW}>Wiki</a><p id=out></p>", at="/team-wiki")
+    opened = goto("/team-wiki"), link("Wiki")
+    scenarios.append(simple('In team-wiki, open "Wiki";', "", *opened))
     api = site.file(b'{"url": "/ann/dock"}', "application/json", at="/repos")
     sent = post(api, {"name": "dock"}), goto("/ann/dock/issues")
     by_api = simple('POST "dock" to /repos, and list its issues;', "", *sent)
     scenarios.append(replace(by_api, calls=[[*sent, SEEN]]))
     async with in_process(tmp_path, budgets={"action": 20}) as agent:
-        (_, under), (said, _), (_, told) = await play(agent, site, scenarios, bug=False)
+        (_, under), (said, _), (_, named), (_, told) = await play(agent, site, scenarios, bug=False)
 
-    assert under.status == told.status == "PASS"
+    assert under.status == named.status == told.status == "PASS"
     assert '"dock" is sent through /new/dock' in said
 
 
@@ -544,10 +547,12 @@ async def test_a_literal_may_be_a_values_label_or_the_time_in_a_typed_date(tmp_p
     scenarios += [timed(f"2035-01-01 {it}") for it in ("09:00", "19:00")]
     form = f"<input aria-label=At><button {SHOW}>Go</button>"
     scenarios += [simple("Book 15 seats;", form, fill("At", "2035-01-15"), click("Go"))]
+    for typed in ("2035-06-09", "2035-07-09"):
+        scenarios += [simple("填 2035年6月9日;", form, fill("At", typed), click("Go"))]
     async with in_process(tmp_path, budgets={"action": 20}) as agent:
         played = await play(agent, site, scenarios, bug=False)
 
-    assert [it.status == "PASS" for _, it in played] == [True, False, True, False, False]
+    assert [n for n, (_, it) in enumerate(played) if it.status == "PASS"] == [0, 2, 5]
     assert 'says "Closed"' in played[1][0] and 'says "09:00"' in played[3][0]
     assert 'says "15"' in played[4][0]
 
