@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from ledger_core import bodies
 from ledger_core.drivers import ActionFailed, Blocked
 from tests.support.browsing import driving, run_cases, until, visitor
 from tests.support.loopback import QuietHandler, running
@@ -119,21 +118,3 @@ async def test_a_download_is_checked_by_its_paths_and_masked(driver, site, tmp_p
 
     assert step.status == "PASS"
     assert not any(b"tk-93jd" in it.read_bytes() for it in tmp_path.rglob("*") if it.is_file())
-
-
-@pytest.mark.parametrize(
-    ("text", "rows"),
-    [
-        ('\ufeffa;"b,c"\r\n1,5;"x\ny"\r\n\r\n', [{"a": "1,5", "b,c": "x\ny"}]),
-        ("a,b\n", []),
-        ("a\n007\n", [{"a": "007"}]),
-        ("", None),
-        ("a,b;c\n1,2;3\n", None),
-        ("a,b\n1\n", None),
-        ("a,a\n1,2\n", None),
-        ('a,b\n1,"2\n', None),
-        pytest.param("a" * 2000 + "\n1" * 2000, None, id="large"),
-    ],
-)
-def test_a_csv_file_has_rows_only_if_it_is_a_table_in_one_way(text, rows):
-    assert bodies.download("a.csv", text.encode()).get("rows") == rows

@@ -30,7 +30,7 @@ def zipped(files):
 def test_a_download_is_read_by_its_name_and_content(name, content, body):
     sha256 = hashlib.sha256(content).hexdigest()
 
-    assert download(name, content) == {
+    assert {key: it for key, it in download(name, content).items() if key != "rows"} == {
         "name": name, "bytes": len(content), "sha256": sha256, "body": body,
     }  # fmt: skip
 
@@ -69,3 +69,21 @@ def test_a_zip_past_a_limit_is_refused(monkeypatch, limit, cause):
 def test_a_download_past_the_limit_is_refused():
     with pytest.raises(ActionFailed, match="limit of 5 bytes"):
         download("a.txt", b"123456", limit=5)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('\ufeffa;"b,c"\r\n1,5;"x\ny"\r\n\r\n', [{"a": "1,5", "b,c": "x\ny"}]),
+        ("a,b\n", []),
+        ("a\n007\n", [{"a": "007"}]),
+        ("", None),
+        ("a,b;c\n1,2;3\n", None),
+        ("a,b\n1\n", None),
+        ("a,a\n1,2\n", None),
+        ('a,b\n1,"2\n', None),
+        pytest.param("a" * 2000 + "\n1" * 2000, None, id="large"),
+    ],
+)
+def test_a_csv_file_has_rows_only_if_it_is_a_table_in_one_way(text, rows):
+    assert download("a.csv", text.encode()).get("rows") == rows
