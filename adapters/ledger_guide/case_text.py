@@ -141,7 +141,9 @@ class CaseText:
         """Where each quote stands, given with its kind. Equal ones take its occurrences in turn."""
         found = [self.occurrences(quote) for _, quote in quotes]
         spans: list[range | None] = [None] * len(quotes)
-        left, left_by_kind = set(self.words), {kind: set(self.words) for kind, _ in quotes}
+        # A title needs no quote, and may repeat a step's words.
+        due = self.words - set(self.title)
+        left, left_by_kind = set(due), {kind: set(due) for kind, _ in quotes}
         for n in sorted(range(len(quotes)), key=lambda n: (len(found[n]) > 1, -len(quotes[n][1]))):
             pools = left, left_by_kind[quotes[n][0]], self.words
             if found[n]:

@@ -88,6 +88,12 @@ def test_a_word_that_labels_its_line_needs_no_quote_unless_it_is_a_cue():
     assert "".join(case.text[n] for n in sorted(case.words)) == "amug有货Verifygonehttpa"
 
 
+def test_a_quote_that_the_title_repeats_stands_for_the_step():
+    case = CaseText("## Pay.\n1. Pay.\nExpected: paid", "Pay.")
+
+    assert case.placed([("step", "Pay.")]) == [range(11, 15)]
+
+
 def test_only_a_cases_own_words_must_be_quoted():
     case = CaseText("# Shop\n\nUse the blue site.\n\n## Pay\n\nIt works.", "Pay")
 
