@@ -233,12 +233,12 @@ class Binder:
         return read
 
     async def _label(self, check: Check, read: Read) -> str:
-        """A literal may name the value's label, as in: "Due" shows tomorrow."""
-        if read.get in guards.NOTHING or not self._named_by(check):
+        """A literal may name the value's label or heading, as in: "Due" shows tomorrow."""
+        if not self._named_by(check):
             return ""
         with suppress(Refused, Unreadable):
             context = (await read_once(self._step, self._step.values.filled(read))).context or {}
-            return "\n".join(str(context.get(it, "")) for it in ("label", "around"))
+            return "\n".join(str(context.get(it, "")) for it in ("label", "around", "heading"))
         return ""
 
     def _named_by(self, check: Check) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Final
 from ledger_core.drivers import Intent
 from ledger_core.errors import Refused
 from ledger_core.model.dates import moment
-from ledger_core.model.paths import extract, parse
+from ledger_core.model.paths import MISSING, extract, parse
 from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Action, Check, Locator, Read
 from ledger_core.model.values import exact, shown
@@ -41,6 +41,7 @@ from ledger_guide.words import Finding
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
 _DAY: Final = re.compile(r"\d{4}-\d\d-\d\d")
+_BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text)\((?:"[^"]*"|'[^']*')\)""")
 _PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 
 
@@ -103,7 +104,7 @@ def _checks(trace: Trace, check: Check, literal: str) -> bool:
     if isinstance(read := check.read, Read):
         # A selector can hold any text without needing it, so only a plain one counts.
         selectors = (it for on in chain(read.on) for it in (on.test_id, on.css) if it)
-        plain = (it for it in selectors if not re.search("[(,]", it))
+        plain = (it for it in selectors if not re.search("[(,]", _BY_TEXT.sub("", it)))
         names = (*all_names(read.on), *plain, read.attribute or "", read.part or "")
         # A number that stands beside the value is another value, and no label.
         names += (trace.labels.get(check.id, ""),) * (not re.search(r"\d", literal))
@@ -140,6 +141,8 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     times = (trace.commitment.times.get(key, None if enters else 1) for key in owed.steps)
     if any(_carries(trace, it, literal) for it in acted) or _has_been_at(trace, literal, urls):
         return True
+    if _is_confirmed(trace, acted, literal):
+        return True
     if any(_refers_to(trace, it, literal) for key in owed.steps for it in trace.done.get(key, ())):
         return True
     if acted and any(it and is_same(it, literal) for it in times):
@@ -169,6 +172,16 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
         or (
             bool(acted) and (is_about or not enters) and any(is_same(it, literal) for it in earlier)
         )
+    )
+
+
+def _is_confirmed(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
+    """A precondition may state a number that the app sets itself, as a version is."""
+    if not (literal.isdigit() and any(it.action in trace.preconditions() for it in acted)):
+        return False
+    bodies = (extract(it.real, ("body",)) for it in trace.step.observations)
+    return any(
+        is_same(value, literal) for it in bodies if it is not MISSING for value in leaves(it)
     )
 
 

@@ -140,12 +140,15 @@ def _unoffered(trace: Trace, action: Action) -> Iterator[Finding]:
     if is_own_query and address not in map(past_host, literals):
         yield trace.words.choice("own_query", url=address)
     words = trace.known_words()
+    # What a precondition has made is not sent, but only named, by an address.
+    made = [as_text(value) for it in trace.preconditions() for value in inputs_of(it)]
+    path, _, query = _own_part(address, offered).partition("?")
+    segments = [it for it in path.split("/") if it not in made]
     for owed in trace.commitment.owed:
         literal, is_own = trace.filled(owed.literal.text), trace.step.planned.id in owed.steps
         is_sent = is_own and any(is_same(it, literal) for it in inputs_of(action))
-        path, _, query = _own_part(address, offered).partition("?")
         # A name that the case gives may hold the literal by chance, as team-wiki does "Wiki".
-        names = (it for it in path.split("/") if not holds(words, it) or holds(literal, it))
+        names = (it for it in segments if not holds(words, it) or holds(literal, it))
         is_sent |= holds(query, literal) or (is_own and holds("/".join(names), literal))
         if is_sent and owed.steps and not is_address(literal):
             yield trace.words.doubt("address", literal=shown(owed.literal.text), url=address)

@@ -30,7 +30,7 @@ class Trace:
         self.commitment, self.words = commitment, words
         # The checks that have been judged, with their placeholders filled in.
         self.checks: dict[str | None, Check] = {}
-        # By check: the label of the element that it reads, and the text right around that.
+        # By check: the label of the element that it reads, the text around that, and its heading.
         self.labels: dict[str | None, str] = {}
         self.recorded: dict[Finding, None] = {}
         # What each step dispatched.
@@ -77,6 +77,12 @@ class Trace:
 
     def all_sent(self) -> list[Intent]:
         return [it for each in self.sent.values() for it in each]
+
+    def preconditions(self) -> list[Action]:
+        """The requests that setup has sent."""
+        keys = (it.id for it, _ in self.step.steps() if it.phase == "setup")
+        sent = (it.action for key in keys for it in self.sent.get(key, ()))
+        return [it for it in sent if it.do == "request"]
 
     def in_session(self) -> list[str]:
         """The steps so far that the open step's user has done."""

@@ -601,3 +601,34 @@ async def test_only_a_precondition_may_be_met_by_a_request_of_the_agents_own(tmp
 
     assert right.status == "PASS"
     assert '"Mug" is sent through /things' in said
+
+
+async def test_a_precondition_may_open_what_it_made_and_state_what_the_app_set(tmp_path, site):
+    def prepared(version):
+        words = f'There is "mill" at version {version}.'
+        calls = [[post("/things", {"name": "mill"}), goto("/projects/mill")], [SEEN]]
+        steps, plan = [{"checks": [DONE]}], {"setup": [{"quote": words}]}
+        return Scenario(f"{words} {DONE['quote']}", "", steps, calls, plan)
+
+    site.file(b'{"version": 4}', "application/json", at="/things")
+    site.page("<p id=out>Done", at="/projects/mill")
+    async with in_process(tmp_path) as agent:
+        (_, right), (said, _) = await play(agent, site, [prepared(4), prepared(5)], bug=False)
+
+    assert right.status == "PASS"
+    assert 'says "5", and no dispatched action used it' in said
+
+
+async def test_a_literal_may_be_the_heading_above_a_list(tmp_path, site):
+    def listed(heading, css):
+        check = expect(f'"Mine" stands under "{heading}"', "some", "Mine")
+        html = "<h3>Private</h3><ul><li>Mine</ul><h3>Shared</h3><ol><li>Ours</ol>"
+        calls = [[OPEN, bind(page("texts", css=css))]]
+        return Scenario(f"Look: {check['quote']}", html, [("Look:", check)], calls)
+
+    scenarios = [listed("Private", "ul li"), listed("Shared", "ul li")]
+    scenarios += [listed("Shared", 'h3:text-is("Shared") + ol li, ul li')]
+    async with in_process(tmp_path) as agent:
+        played = await play(agent, site, scenarios, bug=False)
+
+    assert [it.status == "PASS" for _, it in played] == [True, False, False]
