@@ -33,10 +33,12 @@ _UNKNOWN_TABLE: Final = (
 )
 
 
-def refuse_any(doubts: Iterable[Doubt], outline: Outline) -> None:
+def refuse_any(doubts: Iterable[Doubt], outline: Outline, level: int = 0) -> None:
+    """`level` is that of the headings that seem to be the cases."""
     for line, cause in doubts:
         above = [it for it in outline.sections[1:] if it.start <= line]
-        marks = "#" * next((it.level for it in reversed(above) if not part_of(it.title)), 2)
+        nearest = next((it.level for it in reversed(above) if not part_of(it.title)), 2)
+        marks = "#" * (level or nearest)
         lacking = "" if above else " The steps of one case need a heading above them."
         raise outline.refusal(
             line,

@@ -25,8 +25,8 @@ from ledger_cases.markdown_outline import CONTEXT, Block, Item, Outline, Section
 from ledger_cases.markdown_tables import fields_in
 from ledger_cases.readings import Reading
 from ledger_cases.table_columns import Table, known_in
-from ledger_cases.text_files import gherkin_outcomes, label_of, part_of, title_of
-from ledger_cases.titles import names_one_case, take_ids, take_tags, uncounted
+from ledger_cases.text_files import CUE, gherkin_outcomes, label_of, part_of, title_of
+from ledger_cases.titles import has_id, names_one_case, take_ids, take_tags, uncounted
 from ledger_cases.written_cases import TextCase, WrittenFile
 
 _SETTING: Final = re.compile(r"[^:：]{1,40}[:：][* ]*[!-~]+")
@@ -82,7 +82,7 @@ def sections_with(
         if section in lines or (numbered and (section.level, series_of(section.title)) in series)
     ]
     doubts = _doubts_about_headings(outline, cases, lines, reading, numbered=numbered)
-    refuse_any(doubts, outline)
+    refuse_any(doubts, outline, cases[0].level * numbered)
     return cases
 
 
@@ -127,11 +127,20 @@ def _doubts_about_headings(
         if not numbered and section not in groups and section.blocks:
             yield section.start, "this heading has no line that starts with 'Expected:'"
         for block in section.lists:
-            if not is_context(block, section, outline, numbered=numbered and section not in groups):
+            is_apart = section not in groups or _is_introduction(block, section)
+            if not is_context(block, section, outline, numbered=numbered and is_apart):
                 yield block.start, "this list stands under no case's heading"
         if section not in groups and _is_like_a_case(section, outline):
             yield section.start, "this seems to be a case, but no line of its own says 'Expected:'"
     yield from ((line, "this item is in no case") for line in mistyped_items(outline, others))
+
+
+def _is_introduction(block: Block, section: Section) -> bool:
+    """Whether a list above the cases goes on from a paragraph, and has no sign of a case."""
+    above = section.blocks[: section.blocks.index(block)]
+    return [it.kind for it in above[-1:]] == ["paragraph"] and not any(
+        has_id(it.text) or CUE.search(it.text) for it in block.items
+    )
 
 
 def _is_like_a_case(section: Section, outline: Outline) -> bool:

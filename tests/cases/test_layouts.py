@@ -125,6 +125,9 @@ def test_a_layout_that_is_clear_or_declared_is_read(write, text, expected):
         (f"## Buy\n{CASE}## Sell\nIt pays 4.", ":6: this heading has no line"),
         (f"## Buy\n{CASE}### Twice\n{CASE}", ":6: this heading and one that holds it"),
         (f"- Look around\n\n## Buy\n{CASE}## Sell\n{CASE}", ":1: this list stands under no"),
+        (f"# Shop\n- Look around\n\n## TC1\n{CASE}## TC2\n{CASE}", ":2: this list stands under"),
+        (f"Also:\n- Verify the logo\n\n## TC1\n{CASE}## TC2\n{CASE}", ":2: this list stands under"),
+        (f"Also:\n- TC-9 Log out\n\n## TC1\n{CASE}## TC2\n{CASE}", ":2: this list stands under"),
         (f"## TC1\n{CASE}## TC2\n{CASE}## Sell\n{STEPS}", ":12: this list stands under no"),
         (
             "| Do | Expected |\n|-|-|\n| Buy | 1 |\n\n- Be quick",
@@ -239,3 +242,22 @@ def test_a_table_under_a_heading_that_is_numbered_like_a_case_holds_its_steps(wr
     plan = load(write("a.md", f"## WB-07 Sell\n{CASE}\n## WB-08 Buy\n\n{table}"))
 
     assert [it.key for it in plan.cases] == ["WB-07", "WB-08"]
+
+
+def test_bullets_that_introduce_numbered_cases_are_their_context(write):
+    text = (
+        f"# Shop\nMake data with:\n\n- `add` takes a name.\n\n## A-1 Buy\n{CASE}## A-2 Sell\n{CASE}"
+    )
+
+    cases = load(write("a.md", text)).cases
+
+    assert [("`add` takes a name." in it.task, it.name) for it in cases] == [
+        (True, "Buy"),
+        (True, "Sell"),
+    ]
+
+
+def test_a_refusal_suggests_the_level_at_which_the_cases_are_numbered(write, refusal):
+    text = f"# Shop\n- Look around\n\n## TC1\n{CASE}## TC2\n{CASE}"
+
+    assert "<!-- cases: ## --> if each" in str(refusal(write("a.md", text)))
