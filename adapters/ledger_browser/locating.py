@@ -90,6 +90,8 @@ class Match(Element):
     frames: list[str]
     # It lies in the document itself: in no frame and no shadow root.
     plain: bool
+    # The text near it, if it is one of several.
+    around: str = ""
     # For an action alone.
     pointer: Pointer | None = None
     names: tuple[str, ...] = ()
@@ -98,8 +100,11 @@ class Match(Element):
     is_link: bool = False
     role: str = ""
 
-    def listed(self) -> str:
-        return f"nth {self.nth}: {self}" + ("" if self.shown else tr(" (hidden)"))
+    def listed(self, among: "Sequence[Match]") -> str:
+        said = f"nth {self.nth}: {self}" + ("" if self.shown else tr(" (hidden)"))
+        if self.around and any(str(it) == str(self) and it.around != self.around for it in among):
+            return said + tr(' near "{text}"', text=shortened(self.around, _LONGEST_LABEL))
+        return said
 
 
 class BlindSpot(Element):
@@ -193,7 +198,7 @@ class Found:
     def one(self) -> Match:
         look, what = self.look, wording.locator(self.on, spoken())
         if look.count > 1:
-            listed = "; ".join(match.listed() for match in look.matches)
+            listed = "; ".join(match.listed(look.matches) for match in look.matches)
             more = "; …" if look.count > len(look.matches) else ""
             raise Ambiguous(
                 tr(

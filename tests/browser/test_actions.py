@@ -110,6 +110,13 @@ async def test_if_present_acts_on_what_is_there_and_skips_what_is_not(user, site
     assert await user.do("click", button("Accept cookies"), if_present=True, seconds=0) is None
 
 
+async def test_elements_that_read_alike_are_told_apart_by_the_text_near_them(user, site):
+    await user.goto(site.page("<p>Mug <button>Edit</button><p>Pot <button>Edit</button>"))
+
+    with pytest.raises(NotDispatched, match=r'near "Mug Edit"; nth 1: .* near "Pot Edit"'):
+        await user.do("click", button("Edit"))
+
+
 async def test_what_cannot_be_done_is_refused_with_its_reason_and_leaves_no_trace(user, site):
     await user.goto(
         site.page(f"""{SAY}<button onclick=say(1)>Twin</button><button onclick=say(1)>Twin</button>

@@ -237,3 +237,5 @@ async def test_a_cell_is_known_by_its_columns_header(user, site, table, row, hea
     assert await user.read("text", one) == "Old", one
     assert await user.read("texts", each) == ["Old", "Fair"], each
     assert await user.read("count", {"label": "State"}) == 1
+    with pytest.raises(Unreadable, match=r'The page has \{"role":"\w*cell","label":"Tax"'):
+        await user.read("text", {"label": "Tax"})

@@ -276,6 +276,8 @@ const otherLocators = (on, field, roots) => {
     return lacking ? likest(lacking, [...had], 0.4).map(it => ({ css: it[0] + CSS.escape(it.slice(1)) })) : [];
   }
   if (!field) return [];
+  const cell = field === "label" && !on.role && shown().find(it => wordingTest(on.label, true)(columnOf(it)));
+  if (cell) return [{ role: roleOf(cell), label: on.label }];
   const others = shown().flatMap(element => {
     const role = roleOf(element), isNamed = role && role !== on.role && (isField(element) || isControl(element) || role === "heading") && nameOf(element);
     if (isNamed) return isTextAlone(on) && textOf(element) ? [] : [{ role, name: nameOf(element) }];

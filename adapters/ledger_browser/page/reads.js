@@ -192,6 +192,7 @@ const look = (asked, moments) => {
     matches: picked.slice(0, 5).map(match => ({
       ...summary(match.element),
       nth: listed.indexOf(match),
+      ...(picked.length > 1 ? ifPossible(() => ({ around: textAround(match.element) || headingAbove(match.element) })) : {}),
       shown: match.sight >= UNSEEN || (!!asked.acting && !!standIn(match.element)),
       enabled: isEnabled(match.element),
       control: invitesClicks(match.element),
