@@ -254,19 +254,26 @@ class CaseReview:
         acts.sort(key=lambda it: it[0])
         steps = {span: n for n, span in reversed(acts) if span.start in text.own}
         checks = [it for it in checks if it[2].start in text.own]
+        # By its own step and the next: each quote that is checked in between, with its check.
+        early: dict[tuple[int, int], dict[str, str | None]] = {}
         for made, check, span in checks:
             after = (n for it, n in steps.items() if n > made and it.start < span.stop)
             if ahead := sorted(n for n in after if not {n, made} <= self._kept.keys()):
-                said = {"quote": shown(check.quote, 200), "step": self._sentence(ahead[0])}
+                quote = shown(check.quote, 200)
                 # A list of expected results follows all the steps, so only some are about the last.
                 later = (it for n, _, it in checks if n >= max(ahead) and it.start >= span.stop)
                 again = (replace(it, id=check.id) for n, it, _ in checks if n >= max(ahead))
                 if (text.expected.intersection(span) and any(later)) or (
                     check.op and check in again
                 ):
-                    self._choose("checked_early", check.id, **said)
+                    early.setdefault((made, ahead[0]), {})[quote] = check.id
                 else:
-                    self.avoidable.append(self._words.doubt("order", check.id, **said))
+                    step = self._sentence(ahead[0])
+                    doubt = self._words.doubt("order", check.id, quote=quote, step=step)
+                    self.avoidable.append(doubt)
+        for (_, next_), quotes in early.items():
+            said = {"quote": ", ".join(quotes), "step": self._sentence(next_)}
+            self._choose("checked_early", next(iter(quotes.values())), **said)
 
     def _sentence(self, step: int) -> str:
         return shown(self._order[step].step.text, 200)

@@ -11,7 +11,7 @@ from attrs import frozen
 from ledger_core import Follower, LedgerError, Result
 from ledger_core.drivers import Media
 from ledger_core.engine import Finished
-from ledger_core.errors import Refused
+from ledger_core.errors import BadInput, Refused
 from ledger_core.model.detail import RunDetail
 from ledger_core.model.events import PlanReviewed
 from ledger_core.model.plan import Language
@@ -138,9 +138,11 @@ class ToolSession:
             if isinstance(call, Start):
                 lines = await self.start(call)
         except (LedgerError, OSError) as error:
-            return await self._reply(
-                [self._replies.say("refused", reason=self._masked(error))], None
-            )
+            lines = [self._replies.say("refused", reason=self._masked(error))]
+            # An agent that edits the cases, or chooses their layout, could leave some out.
+            if isinstance(error, BadInput) and tool == "start" and arguments.get("file"):
+                lines.append(self._replies.say("users_file"))
+            return await self._reply(lines, None)
         return await self._reply(lines, call)
 
     async def start(self, call: Start) -> list[str]:

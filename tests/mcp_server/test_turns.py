@@ -344,3 +344,12 @@ async def test_a_step_that_goes_on_is_worded_again_only_when_asked(tmp_path, tar
 
     assert "Check step_1_check_1: still open" in going_on and "Fetch it" not in going_on
     assert "Fetch it twice;" in asked and OK["quote"] in asked
+
+
+async def test_a_file_that_is_refused_is_left_to_the_user(tmp_path):
+    (tmp_path / "cases.md").write_text("1. Look\n2: Buy\n3. Pay")
+    async with in_process(tmp_path) as agent:
+        refused = await agent.call("start", file="cases.md")
+
+    assert "cases.md:2" in refused
+    assert "tell the user, who alone may change it" in refused
