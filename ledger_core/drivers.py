@@ -136,6 +136,8 @@ class Intent:
     is_link: bool = False
     # The target's ARIA role.
     role: str = ""
+    # Short plain texts that may title its section or field.
+    titles: tuple[str, ...] = ()
 
     @property
     def worded(self) -> str:
@@ -192,8 +194,8 @@ class Reading:
     unseen: str | None = field(default=None, kw_only=True)
     # What the page has in place of what was not found. It is shown beside a failed check.
     hint: str | None = field(default=None, kw_only=True)
-    # For a reviewer: the value's `label`, the text `around` it and the `heading` above it, none of
-    # them cut short, and its `place` among its like as [number from 1, how many].
+    # For a reviewer: the value's `label`, the text `around` it, the `heading` and other `titles`
+    # above it, none of them cut short, and its `place` among its like as [number from 1, how many].
     context: Mapping[str, object] = field(factory=dict, kw_only=True)
 
 

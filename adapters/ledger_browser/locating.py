@@ -99,6 +99,7 @@ class Match(Element):
     in_form: bool = False
     is_link: bool = False
     role: str = ""
+    titles: tuple[str, ...] = ()
 
     def listed(self, among: "Sequence[Match]") -> str:
         said = f"nth {self.nth}: {self}" + ("" if self.shown else tr(" (hidden)"))

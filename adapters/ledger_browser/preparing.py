@@ -145,6 +145,7 @@ async def _on_element(context: Context, action: Action, on: Locator, deadline: f
         in_form=match.in_form,
         is_link=match.is_link,
         role=match.role,
+        titles=match.titles,
     )
 
 

@@ -68,7 +68,7 @@ class Binder:
         step, words = self._step, self._words
         if check.unchecked is not None:
             return Pointed(check, check, check)
-        found = None
+        found, by_ref = None, isinstance(check.read, Read) and has_ref(check.read.on)
         if isinstance(check.read, Read):
             read = await self._durable(check, check.read)
             check = replace(check, read=(read := await self._in_named_row(check, read)))
@@ -82,7 +82,7 @@ class Binder:
         ready = self._filled(fit)
         guards.require_substance(ready, words)
         findings = [*about_echo(self._trace, ready), *about_source(self._trace, ready)]
-        findings += [*self._choices(planned, check), *self._about_position(ready)]
+        findings += [*self._choices(planned, check), *self._about_position(ready, by_ref=by_ref)]
         sought = ready
         if ready.expected_from is not None:
             self._require_earlier(ready, other := step.values.observation(ready.expected_from))
@@ -90,7 +90,7 @@ class Binder:
                 # Nothing is as before if nothing was found either time.
                 sought = replace(ready, expected=step.values.real(other), expected_from=None)
         if guards.proves_absence(sought):
-            findings += await guards.about_absence(step, sought, self._trace.known_words(), words)
+            findings += await guards.about_absence(self._trace, sought)
         if isinstance(first := self._queried.get(check.id, fit).read, Read) and first != fit.read:
             findings.append(
                 words.choice("repointed", check.id, first=wording.read(first, words.language))
@@ -124,7 +124,7 @@ class Binder:
             yield words.choice("loosened", check.id, quote=quote, was=planned.op, now=check.op)
         yield from choices_of(planned, words)
 
-    def _about_position(self, check: Check) -> Iterator[Finding]:
+    def _about_position(self, check: Check, *, by_ref: bool) -> Iterator[Finding]:
         """Picking items by their places may pass over those that fail, unless the plan said so."""
         if check.position:
             if guards.filters_by_expected(check):
@@ -154,7 +154,8 @@ class Binder:
             source = (it.on for it in self._step.done if it.as_ == segments[0])
             read = Read("text", next(source, None))
         if read and any(map(is_placed, chain(read.on))):
-            yield self._words.choice("by_place", check.id, quote=shown(check.text, 200))
+            kind = "unnamed" if by_ref else "by_place"
+            yield self._words.choice(kind, check.id, quote=shown(check.text, 200))
         elif read and read.get in ("texts", "numbers", "count"):
             filters = [it for it in chain(read.on) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id) for _ in filters[:1])
@@ -234,12 +235,7 @@ class Binder:
 
     async def _label(self, check: Check, read: Read) -> str:
         """A literal may name the value's label or heading, as in: "Due" shows tomorrow."""
-        if not self._named_by(check):
-            return ""
-        with suppress(Refused, Unreadable):
-            context = (await read_once(self._step, self._step.values.filled(read))).context or {}
-            return "\n".join(str(context.get(it, "")) for it in ("label", "around", "heading"))
-        return ""
+        return await text_beside(self._step, read) if self._named_by(check) else ""
 
     def _named_by(self, check: Check) -> list[str]:
         """The literals that only its words hold, and that it does not expect."""
@@ -289,12 +285,21 @@ class Binder:
             is_in_list = type(actual) is list and ready.op == "contains"
             if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
                 self._query(check, "whole_items")
+            if isinstance(ready.read, Read) and actual == [] and ready.read.get in guards.NOTHING:
+                self._query(check, "no_items")
             sought = folded(_sought(pointed))
             if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
                 key = "words_are_out_of_place" if check.position else "words_are_there"
                 self._query(check, key, lines="\n  ".join(lines[:_MOST_LINES]))
 
         return veto
+
+
+async def text_beside(step: OpenStep, read: Read) -> str:
+    with suppress(Refused, Unreadable):
+        context = (await read_once(step, step.values.filled(read))).context or {}
+        return "\n".join(it for it in context.values() if type(it) is str)
+    return ""
 
 
 async def durable(step: OpenStep, read: Read) -> Locator | None:

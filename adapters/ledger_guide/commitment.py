@@ -212,7 +212,8 @@ class CaseReview:
         if any(not amounts or any(passes_on(it, n) for n in amounts) for it in ranges):
             return True
         values = [as_text(value) for check in checks for value in expected_values(check)]
-        spelled = [it.text for value in values for it in literals_in(value)]
+        written = {it.text for it in self._text.literals if it.form == "quoted"}
+        spelled = [it.text for value in set(values) - written for it in literals_in(value)]
         others = {n for it in spelled if not self._is_written(it, literal) for n in numbers(it)}
         is_scaled = literal.is_amount or not literal.text.isdigit()
         if others and is_scaled and _digits(others) <= _digits(amounts):

@@ -30,7 +30,7 @@ from ledger_core.model.untyped import ORDERINGS, as_number, typed_like
 from ledger_core.model.validation import check_faults
 from ledger_core.model.values import Value, exact, shown
 from ledger_guide.calls import Binding, Expectation
-from ledger_guide.literals import folded, goes_to, holds, is_same, leaves, numbers
+from ledger_guide.literals import folded, goes_to, holds, is_piece_of_day, is_same, leaves, numbers
 from ledger_guide.words import Words
 
 FLAGS: Final = ("visible", "enabled", "checked")
@@ -264,4 +264,5 @@ def expects(check: Check, literal: str) -> bool:
         is_path
         or any(holds(it, literal) for it in texts)
         or any(is_same(it, literal) for it in values)
+        or any(is_piece_of_day(it, literal, check.quote or check.text) for it in texts)
     )

@@ -28,6 +28,7 @@ from ledger_guide.expectations import (
     passes_on,
 )
 from ledger_guide.literals import folded, holds, is_same, leaves
+from ledger_guide.trace import Trace
 from ledger_guide.words import Finding, Words
 
 _WHOLE_PAGE: Final = re.compile(r"(?i)\s*(?:html|body|:root|\*|html\s*>?\s*body)\s*")
@@ -164,14 +165,14 @@ def proves_absence(check: Check) -> bool:
     return check.op == "exists" and passes_on(check, MISSING)
 
 
-async def about_absence(step: OpenStep, check: Check, known: str, words: Words) -> list[Finding]:
-    """`known` holds the case's words, and what was entered or read."""
+async def about_absence(trace: Trace, check: Check) -> list[Finding]:
+    step, known, words = trace.step, trace.known_words(), trace.words
     if not isinstance(check.read, Read):
         return _about_absent_key(step, check, known, words)
     if (on := check.read.on) is None or on.within is None:
         raise words.refusal("absence_needs_anchor")
     what, alone = wording.locator(on, words.language), replace(on, within=None, exact=True)
-    matched = (it for each in step.case.matched for it in chain(each))
+    matched = (it for each in (*step.case.matched, *trace.shown) for it in chain(each))
     is_worded = all(folded(it) in folded(known) for it in own_names(on)) and on.nth is None
     is_worded &= all(_is_made_of(it, known) for it in (on.css, on.test_id) if it)
     if not is_worded and alone not in (replace(it, within=None, exact=True) for it in matched):

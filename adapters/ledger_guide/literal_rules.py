@@ -29,6 +29,7 @@ from ledger_guide.literals import (
     goes_to,
     holds,
     is_address,
+    is_piece_of_day,
     is_same,
     leaves,
     numbers,
@@ -40,7 +41,6 @@ from ledger_guide.words import Finding
 
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
-_DAY: Final = re.compile(r"\d{4}-\d\d-\d\d")
 _BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text)\((?:"[^"]*"|'[^']*')\)""")
 _PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 
@@ -76,13 +76,32 @@ def about_literals(
 def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> bool:
     """Whether a literal that no action used may only say where to click or what to read."""
     acted = [it for it in trace.step.dispatched if it.action.do not in PASSIVE]
+    is_control = _is_shown_as(trace, "button|link|option|checkbox|radio|tab|menuitem", literal)
+    if not is_control and _is_title(trace, acted, literal):
+        return True
     if any(is_change(it.action) and inputs_of(it.action) for it in acted) or is_address(literal):
         return False
-    if _is_shown_as(trace, "button|link|option|checkbox|radio|tab|menuitem", literal):
+    if is_control:
         clicks = [it for it in acted if presses(it.action)]
         return owed.has_reading and any(trace.acts_on("link", it) for it in clicks)
     own = {check.id for check in trace.step.step.checks}
     return any(holds(name, literal) for it in checks if it.id in own for name in _anchors(it))
+
+
+def _is_title(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
+    """Whether it titles a target's section or field, and nothing was entered in its place."""
+    known = [*trace.literals(), *map(as_text, trace.read_values())]
+    sentence = trace.filled(trace.commitment.instructions)
+    return any(
+        folded(stem(title.strip("：* "))) == folded(stem(literal))
+        for it in acted
+        for title in it.titles
+    ) and all(
+        holds(sentence, as_text(value))
+        or any(is_same(value, it) or is_piece_of_day(value, it, sentence) for it in known)
+        for it in acted
+        for value in inputs_of(it.action)
+    )
 
 
 def _checks(trace: Trace, check: Check, literal: str) -> bool:
@@ -191,6 +210,8 @@ def _refers_to(trace: Trace, action: Action, literal: str) -> bool:
         with suppress(Refused):
             if name.startswith(SEEN) and not numbers(literal):
                 seen = trace.step.values.at(name.removeprefix(SEEN))
+                if holds(trace.read_beside.get(seen.name, ""), literal):
+                    return True
                 thing = extract(seen.real, parse(seen.path)[:-1])
                 if type(thing) is dict and any(
                     it in (literal, stem(literal)) for it in thing.values()
@@ -226,10 +247,7 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
         # One field may take a day and a time that the case gives apart.
         is_time = ":" in literal and moment(value, None) is not None
         is_part |= is_time and holds(text.replace("T", " "), literal)
-        # A day may be spelled in pieces, as in 2031年6月10日 or March 3, 2031.
-        day = [it.lstrip("0") for it in re.split("[-T ]", text)[:3] if _DAY.match(text)]
-        is_spelled = bool(day) and {day[0], day[2]} <= {it.lstrip("0") for it in written}
-        is_part |= is_spelled and literal.lstrip("0") in day
+        is_part |= is_piece_of_day(value, literal, " ".join(written))
         if is_part or is_same(value, literal) or value == b64encode(literal.encode()).decode():
             return True
     return False

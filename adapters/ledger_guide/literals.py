@@ -35,6 +35,7 @@ _LITERAL: Final = re.compile(rf"(?P<quoted>{_QUOTED})|(?P<address>{_ADDRESS})|(?
 _HOST: Final = re.compile(r"^[a-z]+://[^/?#]*")
 # How a case writes the part of an address that it cannot know.
 _GAP: Final = re.compile(r"(\$?\{[^{}]*\}|<[^<>]*>|(?<=/):\w+)")
+_DAY: Final = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _OTHER_NOTATION: Final = str.maketrans(".,", ",.")
 
 
@@ -105,6 +106,14 @@ def is_same(value: Value, literal: str) -> bool:
         return True
     is_number = kind(value) == "number" or any(unit in literal + value for unit in _UNITS)
     return is_number and not numbers(value).isdisjoint(numbers(literal))
+
+
+def is_piece_of_day(value: Value, literal: str, sentence: str) -> bool:
+    """A sentence may spell the day `value` in pieces, as in 2031年6月10日 or March 3, 2031."""
+    day = _DAY.match(as_text(value))
+    pieces = [it.lstrip("0") for it in day.groups()] if day else []
+    written = {it.text.lstrip("0") for it in literals_in(sentence)} if day else set()
+    return literal.lstrip("0") in pieces and {pieces[0], pieces[2]} <= written
 
 
 def leaves(value: Value, *, keys: bool = False) -> Iterator[Value]:

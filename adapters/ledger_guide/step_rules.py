@@ -36,10 +36,10 @@ def about_action(trace: Trace, intent: Intent) -> Iterator[Finding]:
     if step.planned.id in trace.commitment.unquoted and changes:
         yield trace.words.doubt("unquoted_change", action=trace.worded(action))
     yield from _detour(trace, action)
-    yield from _repeats(trace, intent)
     if action.do == "request" and step.planned.phase != "business":
         # How a precondition comes about is not under test.
         return
+    yield from _repeats(trace, intent)
     if action.do == "goto" or step.case.sessions.page is not None:
         yield from _unoffered(trace, action)
     else:
@@ -79,11 +79,14 @@ def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
     sent = [it for key in keys for it in trace.sent[key]]
     # The changes since the last one that was not to follow a link, each with its count so far.
     recent: list[tuple[Intent, int]] = []
-    has_moved = False
+    has_moved, prepared = (
+        False,
+        trace.preconditions() if trace.step.planned.phase == "setup" else [],
+    )
     for change in (*sent, *ahead):
         has_moved |= change.action.do in NAVIGATIONS
         only_opens = change.action.do == "click" and change.role == "combobox"
-        if only_opens or not is_change(change.action):
+        if only_opens or not is_change(change.action) or change.action in prepared:
             continue
         is_link = presses(change.action) and trace.acts_on("link", change)
         previous, count = (recent or [(change, 0)])[-1 if is_link else 0]

@@ -8,7 +8,16 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from ledger_core.drivers import Intent, Unreadable
-from ledger_core.engine import BROWSER, Halted, OpenStep, act, driver_for, is_bound, judge_checks
+from ledger_core.engine import (
+    BROWSER,
+    Halted,
+    OpenStep,
+    act,
+    driver_for,
+    is_bound,
+    judge_checks,
+    read_once,
+)
 from ledger_core.engine.instance import judge_bound_checks, skipping_cleanup
 from ledger_core.errors import Refused
 from ledger_core.model.bindings import unused_columns
@@ -18,7 +27,7 @@ from ledger_core.model.plan import Action, Check, Read, has_ref
 from ledger_core.model.translation import tr
 from ledger_core.model.validation import action_faults, path_fault
 from ledger_core.model.values import shown
-from ledger_guide.binding import Binder, Pointed
+from ledger_guide.binding import Binder, Pointed, text_beside
 from ledger_guide.calls import StepCall
 from ledger_guide.exchange import Turn
 from ledger_guide.expectations import bound
@@ -145,6 +154,11 @@ class StepWork:
         except Refused as refusal:
             told = say("not_dispatched", number=number, cause=refusal)
             raise Refused(told + say("done_before", count=number) * bool(number)) from None
+        if (done := step.done[-1]).get and done.on and done.as_:
+            beside = await text_beside(step, Read("text", done.on))
+            with suppress(Unreadable):
+                title = (await read_once(step, Read("title"))).value
+                trace.read_beside[done.as_] = f"{title}\n{beside}"
         owed = [trace.filled(it.literal.text) for it in trace.commitment.owed]
         names = (name for it in step.dispatched[before:] for name in it.names)
         if any(holds(name, literal) for name in names for literal in owed):

@@ -12,7 +12,8 @@ from ledger_core.engine import OpenStep
 from ledger_core.errors import Refused
 from ledger_core.model import wording
 from ledger_core.model.placeholders import as_text
-from ledger_core.model.plan import Action, Check
+from ledger_core.model.plan import Action, Check, Locator
+from ledger_core.model.values import Value
 from ledger_guide.actions import inputs_of
 from ledger_guide.commitment import Commitment
 from ledger_guide.expectations import chain, own_names
@@ -20,6 +21,7 @@ from ledger_guide.literals import past_host
 from ledger_guide.words import Finding, Words
 
 LINK: Final = re.compile(r'(?:^|\[)url[:=] ?"?([^\s"\]]+)', re.M)
+_NAMED: Final = re.compile(r'^[ -]*(\w+) "(.*?)"(?![^\s:])', re.M)
 
 
 class Trace:
@@ -32,6 +34,8 @@ class Trace:
         self.checks: dict[str | None, Check] = {}
         # By check: the label of the element that it reads, the text around that, and its heading.
         self.labels: dict[str | None, str] = {}
+        # By the name of a page's reading: the same, and the page's title.
+        self.read_beside: dict[str, str] = {}
         self.recorded: dict[Finding, None] = {}
         # What each step dispatched.
         self.sent: dict[str, list[Intent]] = {}
@@ -40,6 +44,8 @@ class Trace:
         # The pages that the open step was shown, and every address that a page has offered.
         self.pages: list[str] = []
         self.offered: set[str] = set()
+        # The named elements of all pages so far.
+        self.shown: set[Locator] = set()
         # Doubts about requests, which hold only if the case turns out to be about pages.
         self.beside_pages: list[Finding] = []
 
@@ -57,14 +63,20 @@ class Trace:
 
     def saw(self, page: str) -> None:
         self.pages.append(page)
+        self.shown.update(Locator(role=role, name=name) for role, name in _NAMED.findall(page))
         here, *links = LINK.findall(page) or [""]
         self.offered.update(past_host(urljoin(here, it)) for it in (here, *links))
 
     def known_words(self) -> str:
         """The case's words, and all that was entered or read as text."""
         typed = (as_text(value) for it in self.all_sent() for value in inputs_of(it.action))
-        read = (it.real for it in self.step.values.seen.values() if type(it.real) is str)
+        read = (it for it in self.read_values() if type(it) is str)
         return "\n".join([self.filled(self.commitment.text.text), *typed, *read])
+
+    def read_values(self) -> list[Value]:
+        """The single texts and numbers that were observed."""
+        values = (it.real for it in self.step.values.seen.values())
+        return [it for it in values if not isinstance(it, dict | list)]
 
     def filled(self, text: str) -> str:
         try:

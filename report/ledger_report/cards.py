@@ -340,7 +340,7 @@ class _Wording:
             yield self._line(2, "scope", self._words(key, n=len(found)))
         elif place := context.get("place"):
             yield self._line(2, "scope", self._words("card.one_match", at=place[0], n=place[1]))
-        for key in ("label", "around", "heading"):
+        for key in ("label", "around", "heading", "titles"):
             if context.get(key):
                 yield self._line(2, key, self._value(context[key]))
         if source.get("url"):

@@ -239,3 +239,14 @@ async def test_a_cell_is_known_by_its_columns_header(user, site, table, row, hea
     assert await user.read("count", {"label": "State"}) == 1
     with pytest.raises(Unreadable, match=r'The page has \{"role":"\w*cell","label":"Tax"'):
         await user.read("text", {"label": "Tax"})
+
+
+async def test_a_grids_column_is_named_by_the_lowest_of_its_headers(user, site):
+    def row(role, *texts):
+        cells = (f"<b role={role} aria-colindex={n}>{it}</b>" for n, it in enumerate(texts, 1))
+        return f"<div role=row>{''.join(cells)}</div>"
+
+    headers = row("columnheader", "Run", "") + row("columnheader", "Name", "State")
+    await user.goto(site.page(f"<div role=grid>{headers}{row('gridcell', 'Mug', 'New')}</div>"))
+
+    assert await user.read("texts", {"role": "gridcell", "label": "Name"}) == ["Mug"]

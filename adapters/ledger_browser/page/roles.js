@@ -120,8 +120,8 @@ const columnOf = cell => {
   const headers = table ? headersOf(table) : [], index = cell.getAttribute("aria-colindex");
   const row = table ? children(parent(cell)).filter(it => /(cell|header)$/.test(roleOf(it))) : [];
   const isEven = row.length === headers.length && row.every((it, at) => it.colSpan === headers[at].colSpan);
-  const numbered = index ? headers.filter(it => it.getAttribute("aria-colindex") === index) : [];
-  const header = numbered.length === 1 ? numbered[0] : isEven && headers[row.indexOf(cell)];
+  // Those above the last one name a group of columns.
+  const header = (index && headers.findLast(it => it.getAttribute("aria-colindex") === index)) || (isEven && headers[row.indexOf(cell)]);
   return header && header !== cell && roleOf(header) === "columnheader" ? textOf(header) : "";
 };
 

@@ -29,6 +29,28 @@ const headingAbove = element => {
   return briefText(headings.findLast(it => isAbove(it) && sight(it) === SEEN)) ?? "";
 };
 
+// Many pages title a section or a field with plain text: the first words of a box that it lies in,
+// or of what stands just before that. These are the nearest few.
+const titlesOf = element => {
+  const firstWords = node => {
+    if (typeof node === "string") return fold(node);
+    if (node === element || isField(node) || (node.localName === "label" ? node.control : isControl(node))) return "";
+    return seenParts(node).values().map(firstWords).find(Boolean) ?? "";
+  };
+  const isLike = (one, other) => one.localName === other.localName && (!one.classList?.length || !other.classList.length
+    || /^(row|listitem|article)$/.test(roleOf(one)) || [...one.classList].some(name => other.classList.contains(name)));
+  const titles = new Set();
+  for (let inner = element; parent(inner) && titles.size < 3; inner = parent(inner)) {
+    const all = seenParts(parent(inner)).filter(it => it !== " "), own = all.indexOf(inner);
+    for (const at of own < 0 ? [] : [own - 1, all.findIndex(firstWords)].filter(at => at >= 0 && at !== own)) {
+      // A row does not title the next row, nor a title what follows the next title.
+      const words = [inner, ...all.slice(at + 1, own)].some(it => isLike(all[at], it)) ? "" : firstWords(all[at]);
+      if (/\p{L}/u.test(words) && words.length <= 60) titles.add(words);
+    }
+  }
+  return [...titles];
+};
+
 // [its number, how many]: among the locator's matches, else among the rows or cards beside its own.
 const placeAmong = (element, listed) => {
   const matches = listed.filter(match => match.sight === SEEN).map(match => match.element);
@@ -45,5 +67,5 @@ const surroundings = ({ picked, listed }, get) => {
   if (!element) return {};
   const isOne = shown.length === 1 && !/^(texts|numbers|count)$/.test(get);
   const own = isOne ? { label: labelAround(element), around: textAround(element), place: placeAmong(element, listed) } : {};
-  return Object.fromEntries(Object.entries({ ...own, heading: headingAbove(element) }).filter(([, it]) => it));
+  return Object.fromEntries(Object.entries({ ...own, heading: headingAbove(element), titles: titlesOf(element).join(" | ") }).filter(([, it]) => it));
 };

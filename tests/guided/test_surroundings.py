@@ -1,0 +1,134 @@
+"""Literals that name what stands near a target, and what an earlier page has shown."""
+
+import pytest
+
+from tests.support.agent import bind, click, expect, goto, in_process, page, post
+from tests.support.scenarios import BODY, OPEN, Scenario, play
+from tests.support.websites import website
+
+pytestmark = pytest.mark.anyio
+DONE = expect('"Done" shows', "contains", "Done")
+SEEN = bind(page("text", css="#out"))
+SAVE = '<button onclick="out.innerText = `Done`">Save</button>'
+
+
+@pytest.fixture
+def site():
+    with website() as served:
+        yield served
+
+
+def case(words, html, *calls, check=DONE, **plan):
+    return Scenario(f"{words} {check['quote']}", html, [(words, check)], list(calls), plan)
+
+
+def enter(value):
+    return {"do": "fill", "on": {"css": "input"}, "value": value}
+
+
+async def statuses(tmp_path, site, *scenarios):
+    async with in_process(tmp_path, budgets={"action": 0.5}) as agent:
+        played = await play(agent, site, scenarios, bug=False)
+    return [it.status for _, it in played], [said for said, _ in played]
+
+
+async def test_plain_text_may_title_the_section_that_a_step_acts_in(tmp_path, site):
+    html = f"<b>Due Date</b><div><p>None yet</p><input>{SAVE}</div><a href=/>Help</a><p id=out>"
+    calls = [OPEN, enter("2040-03-15"), click("Save"), SEEN]
+    other = [OPEN, enter("bob"), click("Save"), SEEN]
+
+    found, said = await statuses(
+        tmp_path,
+        site,
+        case('Under "Due Date", save 2040年3月15日.', html, calls),
+        case('Sign in as "demo".', f"<b>demo</b><input>{SAVE}<p id=out>", other),
+        case('Press "Help".', f"<a href=/>Help</a>{SAVE}<p id=out>", [OPEN, click("Save"), SEEN]),
+    )
+
+    assert found == ["PASS", "ERROR", "ERROR"]
+    assert 'says "demo", and no dispatched action' in said[1]
+    assert 'says "Help", and no dispatched action' in said[2]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "<div><a href=/>Add</a><p>{}</p><ul><li id={}>Done<li>More</ul></div>",
+        "<p>{}</p><ul><li id={}>Done<li>More</ul>",
+    ],
+)
+async def test_plain_text_may_title_the_section_that_a_check_reads(tmp_path, site, section):
+    html = section.format("Related", "b") + section.format("Subtasks", "a")
+    check = expect('"Related" shows "Done"', "eq", "Done")
+    read = ([OPEN, bind(page("text", css=css))] for css in ("#b", "#a"))
+
+    found, said = await statuses(
+        tmp_path, site, *(case("Look.", html, it, check=check) for it in read)
+    )
+
+    assert found == ["PASS", "ERROR"]
+    assert 'says "Related", and no check used it' in said[1]
+
+
+async def test_a_number_read_from_a_things_page_stands_for_its_name(tmp_path, site):
+    def linking(title):
+        other = site.page(f"<title>{title}</title><h1>7</h1>")
+        read = {"do": "read", "get": "number", "on": {"css": "h1"}, "as": "id"}
+        calls = [goto(other), read, OPEN, enter("${seen:id}"), click("Save"), SEEN]
+        return case('Link the number of "Mug".', f"<input>{SAVE}<p id=out>", calls)
+
+    found, _ = await statuses(tmp_path, site, linking("Mug - Shop"), linking("Pot - Shop"))
+
+    assert found == ["PASS", "ERROR"]
+
+
+async def test_what_an_earlier_page_showed_may_be_checked_to_be_gone(tmp_path, site):
+    def gone(name):
+        html = "<a href=/>+</a><button onclick=document.links[0].remove()>Lock</button>"
+        sought = bind(page("visible", role="link", name=name, within=BODY))
+        check = expect("nothing can be added", "visible", False)
+        return case("Lock it;", html, [OPEN, {"more": True}], [click("Lock"), sought], check=check)
+
+    found, said = await statuses(tmp_path, site, gone("+"), gone("Plus"))
+
+    assert found == ["PASS", "ERROR"]
+    assert "was never seen" in said[1]
+
+
+async def test_a_list_that_matches_nothing_is_sent_back_once(tmp_path, site):
+    check = expect('just "Mug" is listed', "eq", ["Mug"])
+    missed, right = ([bind(page("texts", css=it))] for it in ("td", "li"))
+    looked = case("Look;", "<ul><li>Mug</ul>", [OPEN, *missed], right, check=check)
+
+    found, said = await statuses(tmp_path, site, looked, looked.but([OPEN, *missed], missed))
+
+    assert found == ["PASS", "FAIL"]
+    assert "matches nothing" in said[0]
+
+
+async def test_a_plan_may_expect_a_day_in_pieces_and_a_quoted_count(tmp_path, site):
+    day = expect("2040年3月15日 と表示される", "eq", "2040-03-15")
+    count = expect("手順2の後は「1 Open」となる", "eq", "1 Open")
+
+    found, _ = await statuses(
+        tmp_path,
+        site,
+        case("Look;", "<p id=out>Mar 15, 2040", [OPEN, SEEN], check=day),
+        case("Look;", "<p id=out>1 Open", [OPEN, SEEN], check=count, readings={"2": "a step"}),
+    )
+
+    assert found == ["PASS", "PASS"]
+
+
+async def test_a_precondition_may_make_two_things_alike(tmp_path, site):
+    made = post(site.file(b"{}", "application/json", at="/things"), {"name": "mill"})
+    words, calls = "Make two versions.", [[made, made | {"as": "again"}], [OPEN, SEEN]]
+    text = f"{words} Look; {DONE['quote']}"
+    acted = Scenario(text, "<p id=out>Done", [(words,), ("Look;", DONE)], calls)
+
+    found, said = await statuses(
+        tmp_path, site, acted.but(steps=[("Look;", DONE)], setup=[{"quote": words}]), acted
+    )
+
+    assert found == ["PASS", "ERROR"]
+    assert "more often running" in said[1]
