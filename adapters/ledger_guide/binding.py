@@ -205,7 +205,10 @@ class Binder:
             is_circular = on and guards.finds_by_expected(self._filled(check), read, on)
             on = as_template(await self._by_position(on) if is_positional or is_circular else on)
         has_place = any(map(is_placed, chain(on)))
-        if is_positional and (all_names if had_ref else own_names)(on) and not has_place:
+        names = (all_names if had_ref else own_names)(on)
+        # A column's header picks no item.
+        is_column = on is not None and (on.role or "").endswith("cell") and names == [on.label]
+        if is_positional and names and not (has_place or is_column):
             raise self._words.refusal("by_position")
         return replace(read, on=on)
 

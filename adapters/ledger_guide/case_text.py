@@ -16,7 +16,7 @@ from ledger_guide.literals import Written, literals_in
 _NUMBERING: Final = re.compile(
     r"(?m)^[ \t>|#*+-]*+(?:\[[ xX]\] |[(（]?(?:\d{1,3}(?:\.\d+)*|[a-z])(?:[.)](?!\d)|[）、．]| *\|)"
     r"|[A-Z]+[-_]?\d[\d.]*(?:\** ?[:：|]| -))|^#+ (?:[A-Z]+[-_]?)?\d[\d.]*|[-=]>|^[ \t]*>"
-    r"|^[ \t>|#*+-]*+(?:[A-Z]+[-_]\d+(?=[,，、])|[\[【][A-Z]+[-_]\d+)"
+    r"|^[ \t>|#*+-]*+(?:[A-Z]+[-_]\d+(?=[,，、]|\*\*)|[\[【][A-Z]+[-_]\d+)"
     r"|<br ?/?>|(?<=[|>;；。]) ?\d{1,2}[.)、](?!\d)"
 )
 # One word before a colon, as in "Given:", only names what follows it.

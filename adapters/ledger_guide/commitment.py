@@ -237,7 +237,8 @@ class CaseReview:
     def _account_for_noted(self, literal: Written) -> None:
         text = self._text
         is_site = literal.form == "address" and past_host(literal.text) == "/"
-        if is_site or (text.sums_up and literal.start in text.title):
+        is_secret = literal.text.startswith("${secret:")
+        if is_site or is_secret or (text.sums_up and literal.start in text.title):
             return
         # Where the file marks what is expected, an amount outside that is no expectation.
         is_claim = literal.is_amount and not text.expected

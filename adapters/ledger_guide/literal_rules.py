@@ -25,10 +25,10 @@ from ledger_guide.expectations import (
 )
 from ledger_guide.guards import filter_terms
 from ledger_guide.literals import (
-    folded,
     goes_to,
     holds,
     is_address,
+    is_one_of,
     is_piece_of_day,
     is_same,
     leaves,
@@ -42,6 +42,7 @@ from ledger_guide.words import Finding
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
 _BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text)\((?:"[^"]*"|'[^']*')\)""")
+_FIELDS: Final = ("textbox", "searchbox", "combobox", "spinbutton")
 _PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 
 
@@ -76,8 +77,9 @@ def about_literals(
 def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> bool:
     """Whether a literal that no action used may only say where to click or what to read."""
     acted = [it for it in trace.step.dispatched if it.action.do not in PASSIVE]
-    is_control = _is_shown_as(trace, "button|link|option|checkbox|radio|tab|menuitem", literal)
-    if not is_control and _is_title(trace, acted, literal):
+    controls = r"button(?!.*\[expanded\])|link|option|checkbox|radio|tab|menuitem"
+    is_control = _is_shown_as(trace, controls, literal)
+    if acted and not is_control and _is_title(trace, acted, literal):
         return True
     if any(is_change(it.action) and inputs_of(it.action) for it in acted) or is_address(literal):
         return False
@@ -89,14 +91,13 @@ def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> 
 
 
 def _is_title(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
-    """Whether it titles a target's section or field, and nothing was entered in its place."""
+    """Whether it titles a section or a field, and nothing was entered in its place."""
+    titles = [title for it in acted for title in it.titles]
+    # A case may say to leave a field alone.
+    titles += [it.name or "" for it in trace.shown if it.role in _FIELDS]
     known = [*trace.literals(), *map(as_text, trace.read_values())]
     sentence = trace.filled(trace.commitment.instructions)
-    return any(
-        folded(stem(title.strip("：* "))) == folded(stem(literal))
-        for it in acted
-        for title in it.titles
-    ) and all(
+    return is_one_of(literal, titles) and all(
         holds(sentence, as_text(value))
         or any(is_same(value, it) or is_piece_of_day(value, it, sentence) for it in known)
         for it in acted
@@ -222,7 +223,7 @@ def _refers_to(trace: Trace, action: Action, literal: str) -> bool:
 
 def _is_shown_as(trace: Trace, roles: str, literal: str) -> bool:
     names = re.findall(rf'^[ -]*(?:{roles}) "(.*?)"(?![^\s:])', "\n".join(trace.pages), re.M)
-    return folded(stem(literal)) in map(folded, names)
+    return is_one_of(literal, names)
 
 
 def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
@@ -232,7 +233,7 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
     parts = [action.key, action.tool, action.body, action.url and past_host(url_of(action))]
     files = action.value if action.do == "upload" else action.files
     parts += [*map(as_text, leaves(exact(files))), *(action.modifiers or ())]
-    if folded(stem(literal)) in map(folded, names) or any(holds(it or "", literal) for it in parts):
+    if is_one_of(literal, names) or any(holds(it or "", literal) for it in parts):
         return True
     written = sorted(trace.literals(), key=len)
     sentence = trace.filled(trace.commitment.instructions)

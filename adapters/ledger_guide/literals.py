@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Final, Literal, NamedTuple
 from urllib.parse import unquote_plus
@@ -29,7 +29,8 @@ _QUOTED: Final = (
 _PART: Final = rf"(?:{PLACEHOLDER}|[A-Za-zÀ-ɏ_\d])+"
 _TOKEN: Final = (
     rf"(?:(?<![^\s(])[-−])?(?:[{_UNITS[:-2]}](?!\{{))?{_PART}"
-    rf"(?:(?:[-.,:/@+]|(?<=\d)\s(?=\d{{3}},\d\d)){_PART})*(?: ?[{_UNITS}](?![\d{{]))?"
+    rf"(?:(?:[-.:/@+]|(?<=\d),(?=\d)|(?<=\d)\s(?=\d{{3}},\d\d)){_PART})*"
+    rf"(?: ?[{_UNITS}](?![\d{{]))?"
 )
 _LITERAL: Final = re.compile(rf"(?P<quoted>{_QUOTED})|(?P<address>{_ADDRESS})|(?P<token>{_TOKEN})")
 _HOST: Final = re.compile(r"^[a-z]+://[^/?#]*")
@@ -77,6 +78,11 @@ def folded(text: str) -> str:
 def stem(literal: str) -> str:
     """Without the punctuation that a sentence may have put inside its quote marks."""
     return literal.rstrip(".,;:…。，") or literal
+
+
+def is_one_of(literal: str, names: Iterable[str]) -> bool:
+    """A label's colon, and the star of a required field, are no part of its name."""
+    return folded(stem(literal)) in (stem(folded(it).strip("* ") or it) for it in names)
 
 
 def holds(text: str, part: str) -> bool:

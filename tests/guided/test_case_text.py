@@ -144,3 +144,9 @@ def test_an_amount_is_its_number_but_a_version_is_not():
 )
 def test_an_address_may_have_a_prefix_gaps_and_more_parameters(url, written, same):
     assert goes_to(url, written) is same
+
+
+def test_a_bold_id_is_numbering_and_a_comma_joins_only_digits():
+    case = CaseText("**KB-1** It is base64,size 1,200", "")
+
+    assert [it.text for it in case.literals] == ["base64", "1,200"]

@@ -55,11 +55,13 @@ async def test_plain_text_may_title_the_section_that_a_step_acts_in(tmp_path, si
     [
         "<div><a href=/>Add</a><p>{}</p><ul><li id={}>Done<li>More</ul></div>",
         "<p>{}</p><ul><li id={}>Done<li>More</ul>",
+        "<div><button aria-expanded=true>{}</button><p id={}>Done</div>",
+        "<div id={1}><a href=/>Add</a><p>{0}</p><ul><li>Done</ul></div><hr>",
     ],
 )
 async def test_plain_text_may_title_the_section_that_a_check_reads(tmp_path, site, section):
-    html = section.format("Related", "b") + section.format("Subtasks", "a")
-    check = expect('"Related" shows "Done"', "eq", "Done")
+    html = section.format("Related", "b") + section.format("Subtasks", "a") + "Help. " * 60
+    check = expect('"Related" shows "Done"', "contains", "Done")
     read = ([OPEN, bind(page("text", css=css))] for css in ("#b", "#a"))
 
     found, said = await statuses(
@@ -132,3 +134,51 @@ async def test_a_precondition_may_make_two_things_alike(tmp_path, site):
 
     assert found == ["PASS", "ERROR"]
     assert "more often running" in said[1]
+
+
+async def test_a_step_may_name_a_field_that_it_leaves_alone_or_a_section_that_is_open(
+    tmp_path, site
+):
+    def saving(words, html):
+        return case(words, f"{html}<p id=out>", [OPEN, {"more": True}], [click("Save"), SEEN])
+
+    found, _ = await statuses(
+        tmp_path,
+        site,
+        saving('Save with "Owner" blank.', f"<label>Owner <input></label>{SAVE}"),
+        saving('Tick "Owner" and save.', f"<label>Owner <input type=checkbox></label>{SAVE}"),
+        saving('Save under "Notes".', f"<div role=button aria-expanded=true>Notes</div>{SAVE}"),
+        saving('Open "Notes", save.', f"<div role=button aria-expanded=false>Notes</div>{SAVE}"),
+    )
+
+    assert found == ["PASS", "ERROR", "PASS", "ERROR"]
+
+
+async def test_a_field_is_named_without_its_colon(tmp_path, site):
+    html = f"<label>Find: <input></label><button>Find</button>{SAVE}<p id=out>"
+    calls = [OPEN, enter("mug"), click("Save"), SEEN]
+
+    found, _ = await statuses(tmp_path, site, case('Save "mug" in "Find".', html, calls))
+
+    assert found == ["PASS"]
+
+
+async def test_a_columns_cells_may_be_checked_for_their_order(tmp_path, site):
+    html = "<table><tr><th>Name<tr><td>Mug<tr><td>Pot</table>"
+    check = expect("they are in order", "eq", ["Mug", "Pot"], position=True)
+    calls = [OPEN, bind(page("texts", role="cell", label="Name"))]
+
+    found, _ = await statuses(tmp_path, site, case("Look;", html, calls, check=check))
+
+    assert found == ["PASS"]
+
+
+async def test_a_note_may_give_an_accounts_secret(tmp_path, site):
+    note = "Bob has ${secret:BOB}."
+    noted = Scenario(f"{note} Look; {DONE['quote']}", "<p id=out>Done", [], [[OPEN, SEEN]])
+    async with in_process(tmp_path, environ={"LEDGER_SECRET_BOB": "tide-4711"}) as agent:
+        [(_, it)] = await play(
+            agent, site, [noted.but(steps=[("Look;", DONE)], notes=[note])], bug=False
+        )
+
+    assert it.status == "PASS"

@@ -29,23 +29,26 @@ const headingAbove = element => {
   return briefText(headings.findLast(it => isAbove(it) && sight(it) === SEEN)) ?? "";
 };
 
+// Those of a control do not count, unless it has unfolded its section.
+const firstWords = node => {
+  if (typeof node === "string") return fold(node);
+  const isOther = isField(node) || (node.localName === "label" ? node.control : isControl(node));
+  return isOther && !is(node, "[aria-expanded=true], [open] > summary") ? "" : seenParts(node).values().map(firstWords).find(Boolean) ?? "";
+};
+
 // Many pages title a section or a field with plain text: the first words of a box that it lies in,
 // or of what stands just before that. These are the nearest few.
 const titlesOf = element => {
-  const firstWords = node => {
-    if (typeof node === "string") return fold(node);
-    if (node === element || isField(node) || (node.localName === "label" ? node.control : isControl(node))) return "";
-    return seenParts(node).values().map(firstWords).find(Boolean) ?? "";
-  };
+  const isTitle = words => /\p{L}/u.test(words) && words.length <= 60;
   const isLike = (one, other) => one.localName === other.localName && (!one.classList?.length || !other.classList.length
     || /^(row|listitem|article)$/.test(roleOf(one)) || [...one.classList].some(name => other.classList.contains(name)));
-  const titles = new Set();
+  const titles = new Set([firstWords(element)].filter(words => isTitle(words) && words !== briefText(element)));
   for (let inner = element; parent(inner) && titles.size < 3; inner = parent(inner)) {
     const all = seenParts(parent(inner)).filter(it => it !== " "), own = all.indexOf(inner);
     for (const at of own < 0 ? [] : [own - 1, all.findIndex(firstWords)].filter(at => at >= 0 && at !== own)) {
       // A row does not title the next row, nor a title what follows the next title.
       const words = [inner, ...all.slice(at + 1, own)].some(it => isLike(all[at], it)) ? "" : firstWords(all[at]);
-      if (/\p{L}/u.test(words) && words.length <= 60) titles.add(words);
+      if (isTitle(words)) titles.add(words);
     }
   }
   return [...titles];
