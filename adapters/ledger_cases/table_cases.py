@@ -7,7 +7,7 @@ from typing import Final
 from ledger_cases.fields import Field, is_word, labelled
 from ledger_cases.files import Reader
 from ledger_cases.table_columns import Header, Row, step_number
-from ledger_cases.table_words import cell_of, numbered_items, words_of
+from ledger_cases.table_words import cell_of, counts_results, numbered_items, words_of
 from ledger_cases.text_files import label_of, part_of, title_of
 from ledger_cases.titles import has_id, take_ids
 from ledger_cases.written_cases import TextCase, WrittenFile, labelled_text, unnumbered
@@ -32,9 +32,9 @@ def table_cases(header: Header, layout: str | None, reader: Reader) -> WrittenFi
     above = _Above(header)
     is_named = bool(header.of("id", "title"))
     layout = layout or (None if is_named else _layout_of_unnamed(header, above))
-    cases, size, unit = [], 0, "case"
+    cases, size, unit, is_counted = [], 0, "case", counts_results(header)
     for rows, section in _grouped(header, layout):
-        cases.append(case := _case(rows, section, header, above, layout))
+        cases.append(case := _case(rows, section, header, above, layout, is_counted))
         reader.require_few(len(cases), path, "cases")
         size += len(case.text) + len(case.context)
         reader.require_small(size, path, "what is merged or stands above the header")
@@ -275,7 +275,12 @@ def _doubt_about(rows: Sequence[Row], row: Row, header: Header) -> str | None:
 
 
 def _case(
-    rows: Sequence[Row], section: str, header: Header, above: _Above, layout: str | None
+    rows: Sequence[Row],
+    section: str,
+    header: Header,
+    above: _Above,
+    layout: str | None,
+    is_counted: bool,
 ) -> TextCase:
     table, first = header.table, rows[0]
     case = TextCase(first.line, sheet=table.sheet)
@@ -291,7 +296,7 @@ def _case(
     case.group = " > ".join(
         filter(None, [table.sheet, section, cell_of(first, header.of("section"))])
     )
-    words = words_of(rows, header)
+    words = words_of(rows, header, is_counted=is_counted)
     if not (words.own or (title and (layout == "rows" or any(map(str.isdigit, case.id or ""))))):
         raise table.refusal(
             first,

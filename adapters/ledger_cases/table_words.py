@@ -59,7 +59,21 @@ def numbered_items(cell: str) -> dict[str, str]:
     return items if len(items) == len(marks) else {}
 
 
-def words_of(rows: Sequence[Row], header: Header) -> Words:
+def counts_results(header: Header) -> bool:
+    """Whether some row shows that the table's results are just counted, and not numbered by step.
+
+    A row that has as many results as steps may then have them by chance.
+    """
+    for row in header.body:
+        steps, results = (
+            numbered_items(cell_of(row, header.of(it))) for it in ("steps", "expected")
+        )
+        if len(steps) > 1 and _only_counts(results) and 0 < len(results) != len(steps):
+            return True
+    return False
+
+
+def words_of(rows: Sequence[Row], header: Header, *, is_counted: bool = False) -> Words:
     is_chinese = any(_CHINESE.search(it.header) for it in header.of("expected"))
     labels = {field: names[is_chinese] for field, names in _LABELS.items()}
 
@@ -75,7 +89,7 @@ def words_of(rows: Sequence[Row], header: Header) -> Words:
     lines += (
         it for col in header.of(None) if col not in of_steps for it in once(col, f"{col.header}:")
     )
-    steps = _Steps(header, labels, of_steps)
+    steps = _Steps(header, labels, of_steps, is_counted)
     for row, below in zip(rows, [*rows[1:], None], strict=True):
         steps.add(row, below, is_first=row is rows[0], is_only=len(rows) == 1)
     lines += [labels["steps"]] * bool(steps.count) + steps.lines
@@ -88,8 +102,11 @@ def _says_something(cell: str) -> bool:
 
 
 class _Steps:
-    def __init__(self, header: Header, labels: dict[str, str], others: Sequence[Column]) -> None:
+    def __init__(
+        self, header: Header, labels: dict[str, str], others: Sequence[Column], is_counted: bool
+    ) -> None:
         self._header, self._labels, self._others = header, labels, others
+        self._is_counted = is_counted
         self.lines: list[str] = []
         self.count = 0
 
@@ -124,7 +141,8 @@ class _Steps:
         outcomes = {it: row.cells[it.index] for it in expected}
         paired: list[dict[str, str]] = []
         for column, cell in list(outcomes.items()):
-            if not column.is_particular and _is_by_step(by_number := numbered_items(cell), items):
+            by_number = numbered_items(cell)
+            if not column.is_particular and self._is_by_step(by_number, items):
                 paired.append(by_number)
                 del outcomes[column]
         for number, text in items.items():
@@ -141,6 +159,12 @@ class _Steps:
         for column, cell in outcomes.items():
             is_own = column.is_particular and cell
             self._part(f"{column.header}:" if is_own else self._labels["expected"], cell, indent)
+
+    def _is_by_step(self, results: dict[str, str], steps: dict[str, str]) -> bool:
+        """Whether the numbers are those of the steps. Fewer, counted from 1, only list results."""
+        is_among = bool(results) and results.keys() <= steps.keys()
+        is_even = len(results) == len(steps) and not (self._is_counted and len(steps) > 1)
+        return is_among and (is_even or not _only_counts(results))
 
     def _step(self, text: str) -> None:
         self.count += 1
@@ -181,8 +205,5 @@ def _filled_lines(cell: str) -> list[str]:
     return list(filter(None, map(str.strip, cell.split("\n"))))
 
 
-def _is_by_step(expected: dict[str, str], steps: dict[str, str]) -> bool:
-    """Whether the numbers are those of the steps. Fewer, counted from 1, only list the results."""
-    only_counts = list(expected) == [str(n) for n in range(1, len(expected) + 1)]
-    is_among = bool(expected) and expected.keys() <= steps.keys()
-    return is_among and (len(expected) == len(steps) or not only_counts)
+def _only_counts(items: dict[str, str]) -> bool:
+    return list(items) == [str(n) for n in range(1, len(items) + 1)]

@@ -270,32 +270,36 @@ class Binder:
 
     def veto(self, pointed: Pointed, page: str, first: str | None) -> Veto:
         """The last look at a reading, before its verdict. `page` is what a person sees now."""
-        check, ready, words = pointed.check, pointed.ready, self._words
 
         def veto(actual: Value, judgement: Judgement) -> None:
-            if first != check.id and first not in self._step.results:
-                raise words.refusal("held_back", first=first)
-            is_sought = isinstance(ready.read, Read) and ready.read.get == "visible"
-            if not (is_sought and actual):
-                guards.require_same_notation(pointed.given, page if is_sought else actual, words)
-            guards.require_well_typed(ready, actual, judgement, words)
-            if judgement.verdict != "FAIL":
-                return
-            is_text = isinstance(ready.read, Read) and type(actual) is type(ready.expected) is str
-            if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
-                masked = self._step.redactor.text(actual)
-                self._query(check, "only_a_part", actual=shown(masked, 300))
-            is_in_list = type(actual) is list and ready.op == "contains"
-            if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
-                self._query(check, "whole_items")
-            if isinstance(ready.read, Read) and actual == [] and ready.read.get in guards.NOTHING:
-                self._query(check, "no_items")
-            sought = folded(_sought(pointed))
-            if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
-                key = "words_are_out_of_place" if check.position else "words_are_there"
-                self._query(check, key, lines="\n  ".join(lines[:_MOST_LINES]))
+            self._look_again(pointed, page, actual, judgement)
+            if first != pointed.check.id and first not in self._step.results:
+                raise self._words.refusal("held_back", first=first)
 
         return veto
+
+    def _look_again(self, pointed: Pointed, page: str, actual: Value, judged: Judgement) -> None:
+        check, ready, words = pointed.check, pointed.ready, self._words
+        get = ready.read.get if isinstance(ready.read, Read) else None
+        if not (get == "visible" and actual):
+            guards.require_same_notation(pointed.given, page if get == "visible" else actual, words)
+        guards.require_well_typed(ready, actual, judged, words)
+        # A count that has found some has found its words.
+        if judged.verdict != "FAIL" or (get == "count" and actual):
+            return
+        is_text = get is not None and type(actual) is type(ready.expected) is str
+        if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
+            masked = self._step.redactor.text(actual)
+            self._query(check, "only_a_part", actual=shown(masked, 300))
+        is_in_list = type(actual) is list and ready.op == "contains"
+        if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
+            self._query(check, "whole_items")
+        if actual == [] and get in guards.NOTHING:
+            self._query(check, "no_items")
+        sought = folded(_sought(pointed))
+        if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
+            key = "words_are_out_of_place" if check.position else "words_are_there"
+            self._query(check, key, lines="\n  ".join(lines[:_MOST_LINES]))
 
 
 async def text_beside(step: OpenStep, read: Read) -> str:

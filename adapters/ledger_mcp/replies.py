@@ -290,6 +290,9 @@ class Replies:
                 yield f"  {_one_line(' '.join([problem.text, facts, problem.reason or '']))}"
                 parts = failing_parts(problem.check, words) if problem.check else []
                 yield from (f"    {_one_line(part)}" for part in parts)
+            left = [it for it in instance.steps if it.phase == "business" and it.started is None]
+            if left and len(left) < len(instance.steps):
+                yield f"  {self.say('not_reached', count=len(left))}"
 
     def _for_review(self, instances: Sequence[InstanceDetail]) -> Iterator[str]:
         """Each case's review, doubts and choices, once for all its rows."""

@@ -224,3 +224,13 @@ def test_a_title_alone_is_a_case_once_each_row_is_said_to_be_one(write, refusal)
 
     assert "--layout rows" in str(refusal(write("a.csv", text)))
     assert read(write, text, layout="rows")[1].task == "The home page opens"
+
+
+def test_results_that_another_row_only_counts_are_not_dealt_out_to_the_steps(write):
+    text = 'Title,Steps,Expected\nA,"1. Open\n2. Filter","1. 3 rows\n2. No mug"\n'
+
+    [alone] = read(write, text)
+    among, _ = read(write, text + 'B,"1. a\n2. b\n3. c","1. d\n2. e"\n')
+
+    assert "1. Open\n   Expected: 3 rows" in alone.task
+    assert "1. Open\n2. Filter\nExpected:\n  1. 3 rows\n  2. No mug" in among.task

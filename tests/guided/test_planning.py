@@ -88,6 +88,7 @@ async def test_a_reply_names_the_steps_that_a_failure_skips(tmp_path):
         ended = await agent.step(get("/"), checks=[bind("r.status")])
 
     assert "these steps are skipped: step_2 (Pay.)" in ended
+    assert "Later steps that were not done or checked: 1." in ended
 
 
 async def test_markup_in_data_cannot_alter_the_structure_of_the_review(tmp_path):

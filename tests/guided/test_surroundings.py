@@ -182,3 +182,24 @@ async def test_a_note_may_give_an_accounts_secret(tmp_path, site):
         )
 
     assert it.status == "PASS"
+
+
+async def test_one_reply_sends_back_every_check_whose_words_stand_elsewhere(tmp_path, site):
+    checks = [expect(f"day {it} has a mug", "contains", "mug") for it in ("one", "two")]
+    reads = [bind(page("text", css=it)) for it in ("#a", "#b")]
+    text, html = "Look; day one has a mug, day two has a mug", "<p id=a>-<p id=b>-<p>mug"
+    both = Scenario(text, html, [("Look;", *checks)], [[OPEN, *reads], reads])
+
+    found, [said] = await statuses(tmp_path, site, both)
+
+    assert found == ["FAIL"]
+    assert said.count("It did not find its words") == 2
+
+
+async def test_a_count_that_finds_too_few_fails_at_once(tmp_path, site):
+    calls = [OPEN, bind(page("count", role="listitem", text="Mug"))]
+    counted = case("Look;", "<ul><li>Mug</ul>", calls, check=expect("there are two", "eq", 2))
+
+    found, _ = await statuses(tmp_path, site, counted)
+
+    assert found == ["FAIL"]
