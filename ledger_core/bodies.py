@@ -57,8 +57,8 @@ def download(
         about: dict[str, object] = {"name": name, **digest_of(content)}
         text = _text(content, content_type) if suffix in _PLAIN_TEXT else None
         if text is not None:
-            rows = _rows(text, _SEPARATORS[suffix]) if suffix in _SEPARATORS else None
-            return about | {"body": text} | ({} if rows is None else {"rows": rows})
+            table = _table(text, _SEPARATORS[suffix]) if suffix in _SEPARATORS else {}
+            return about | {"body": text} | table
         return with_body(about, content, content_type or _BY_SUFFIX.get(suffix, ""))
     except UnusableBody as cause:
         raise ActionFailed(
@@ -66,18 +66,19 @@ def download(
         ) from None
 
 
-def _rows(text: str, separators: str) -> list[dict[str, str]] | None:
-    """By the names in the first line. None unless the text is a table in just one way."""
+def _table(text: str, separators: str) -> dict[str, object]:
+    """Its `columns` and `rows`. Nothing unless the text is a table in just one way."""
     first = text.partition("\n")[0]
     used = [it for it in separators if it in re.sub(r'"[^"]*"', "", first)] or [separators[0]]
     if len(used) > 1 or len(text) + len(first) * text.count("\n") > _ROWS_CHARACTERS:
-        return None
+        return {}
     with suppress(csv.Error, ValueError):
         lines = io.StringIO(text, newline="")
         header, *records = filter(None, csv.reader(lines, delimiter=used[0], strict=True))
         if len(set(header)) == len(header):
-            return [dict(zip(header, it, strict=True)) for it in records]
-    return None
+            rows = [dict(zip(header, it, strict=True)) for it in records]
+            return {"columns": header, "rows": rows}
+    return {}
 
 
 def require_within(size: int, limit: int) -> None:

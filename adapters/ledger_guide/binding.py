@@ -130,11 +130,11 @@ class Binder:
             if guards.filters_by_expected(check):
                 yield self._words.choice("order_only", check.id)
             return
-        read, values = check.read, self._step.values
+        read, values, quote = check.read, self._step.values, shown(check.text, 200)
         if isinstance(read, str):
             known = self._trace.known_words()
             if not all(holds(known, it) for it, _ in guards.filter_terms(read)):
-                yield self._words.choice("filtered", check.id)
+                yield self._words.choice("filtered", check.id, quote=quote)
             segments = paths.parse(read)
             every = [
                 paths.Special.EVERY if _INDEX.fullmatch(str(it)) else it for it in segments[1:]
@@ -155,10 +155,10 @@ class Binder:
             read = Read("text", next(source, None))
         if read and any(map(is_placed, chain(read.on))):
             kind = "unnamed" if by_ref else "by_place"
-            yield self._words.choice(kind, check.id, quote=shown(check.text, 200))
+            yield self._words.choice(kind, check.id, quote=quote)
         elif read and read.get in ("texts", "numbers", "count"):
             filters = [it for it in chain(read.on) if _FILTER.search(it.css or "")]
-            yield from (self._words.choice("filtered", check.id) for _ in filters[:1])
+            yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
 
     def _query(self, check: Check, key: str, **values: object) -> None:
         """An agent's wrong guess is no verdict, so it is told once what the target has."""
@@ -296,7 +296,7 @@ class Binder:
             self._query(check, "whole_items")
         if actual == [] and get in guards.NOTHING:
             self._query(check, "no_items")
-        sought = folded(_sought(pointed))
+        sought = folded(_sought(pointed, actual))
         if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
             key = "words_are_out_of_place" if check.position else "words_are_there"
             self._query(check, key, lines="\n  ".join(lines[:_MOST_LINES]))
@@ -317,12 +317,15 @@ async def durable(step: OpenStep, read: Read) -> Locator | None:
         raise Refused(str(refusal)) from None
 
 
-def _sought(pointed: Pointed) -> str:
+def _sought(pointed: Pointed, actual: Value) -> str:
     """What a check for presence looks for on the page, if it is one."""
     given, read = pointed.given, pointed.ready.read
     if not isinstance(read, Read) or guards.proves_absence(pointed.ready):
         return ""
     if read.get in ("visible", "count"):
         return next(iter(own_names(read.on)), "")
+    if read.get == "texts" and isinstance(given.expected, list) and isinstance(actual, list):
+        listed = "\n".join(map(as_text, actual))
+        return next((it for it in map(as_text, given.expected) if not holds(listed, it)), "")
     is_text = given.expected is not UNSET and read.get in ("text", "texts")
     return as_text(given.expected) if is_text and given.op in ("contains", "some") else ""

@@ -256,6 +256,10 @@ def expects(check: Check, literal: str) -> bool:
         alternatives = re.findall(r"[^\W_]+", re.sub(r"\\.|\(\?\w+\)", " ", check.expected))
         if not all(holds(check.quote or check.text, it) for it in alternatives):
             return False
+        # Nor may it do with a part of the literal.
+        parts = filter(None, (literal.partition(" ")[2], literal.rpartition(" ")[0]))
+        if any(passes_on(replace(check, op="matches"), it) for it in parts):
+            return False
     values = expected_values(check)
     values += [abs(it) for it in numbers(check.offset)]
     texts = [it for it in values if type(it) is str]

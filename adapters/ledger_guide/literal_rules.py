@@ -64,7 +64,11 @@ def about_literals(
         is_replaced = numbers(literal) and any(map(numbers, chosen))
         using = {check.id for check in users if _checks(trace, check, literal)}
         said = shown(trace.step.worded(it.literal.text))
-        if not using and (is_replaced or not _acts(trace, it, literal)):
+        # A number that stands beside the value is another value, and no label.
+        near = (c.id for c in users if holds(trace.labels.get(c.id, ""), literal))
+        if not (using or re.search(r"\d", literal)) and (beside := next(near, None)):
+            yield trace.words.choice("only_beside", beside, literal=said)
+        elif not using and (is_replaced or not _acts(trace, it, literal)):
             if not is_replaced and it.steps and _points(trace, it, literal, known.values()):
                 yield trace.words.choice("only_points", literal=said)
             else:
@@ -126,8 +130,6 @@ def _checks(trace: Trace, check: Check, literal: str) -> bool:
         selectors = (it for on in chain(read.on) for it in (on.test_id, on.css) if it)
         plain = (it for it in selectors if not re.search("[(,]", _BY_TEXT.sub("", it)))
         names = (*all_names(read.on), *plain, read.attribute or "", read.part or "")
-        # A number that stands beside the value is another value, and no label.
-        names += (trace.labels.get(check.id, ""),) * (not re.search(r"\d", literal))
         return any(holds(it, literal) for it in names) or _has_been_at(trace, literal, [])
     path, urls = (read or "").partition(".")[2], _asked(trace, read)
     # The address that was asked may name what the check is about, if it expects another.

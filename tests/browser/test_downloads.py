@@ -46,7 +46,8 @@ async def test_a_download_is_caught_however_it_is_started(user, site):
     files.append(await download(user, "goto", url=url))
 
     about = {"name": "prices.csv", "bytes": 22, "sha256": digest, "body": CSV}
-    assert files == [about | {"rows": [{"name": "Müsli", "price": "3"}]}] * 6
+    table = {"columns": ["name", "price"], "rows": [{"name": "Müsli", "price": "3"}]}
+    assert files == [about | table] * 6
     assert await user.read("visible", {"text": "Link"})
     assert user.remarks() == []
 

@@ -70,6 +70,7 @@ async def test_plain_text_may_title_the_section_that_a_check_reads(tmp_path, sit
 
     assert found == ["PASS", "ERROR"]
     assert 'says "Related", and no check used it' in said[1]
+    assert '"Related" stands near the value now' in said[1]
 
 
 async def test_a_number_read_from_a_things_page_stands_for_its_name(tmp_path, site):
@@ -203,3 +204,31 @@ async def test_a_count_that_finds_too_few_fails_at_once(tmp_path, site):
     found, _ = await statuses(tmp_path, site, counted)
 
     assert found == ["FAIL"]
+
+
+async def test_a_list_that_lacks_an_item_shown_elsewhere_is_sent_back_once(tmp_path, site):
+    html = "<p><a href=/>ann</a> <a href=/>mug</a><ul><li>mug<li>pot</ul>"
+    check = expect("both are listed", "eq", ["mug", "pot"])
+    missed, right = ([bind(page("texts", css=it))] for it in ("a", "li"))
+
+    found, [said] = await statuses(
+        tmp_path, site, case("Look;", html, [OPEN, *missed], right, check=check)
+    )
+
+    assert found == ["PASS"]
+    assert "It did not find its words" in said
+
+
+async def test_a_pattern_must_need_all_of_a_quoted_text(tmp_path, site):
+    def matching(quote, pattern):
+        check = expect(quote, "matches", pattern)
+        return case("Look;", "<p id=out>New idea", [OPEN, SEEN], check=check)
+
+    found, _ = await statuses(
+        tmp_path,
+        site,
+        matching('it says "Old plan" or "New idea"', "Old plan|New idea"),
+        matching('it says "New idea or wish"', "New idea or wish|New idea"),
+    )
+
+    assert found == ["PASS", "ERROR"]

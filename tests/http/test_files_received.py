@@ -30,9 +30,8 @@ def zipped(files):
 def test_a_download_is_read_by_its_name_and_content(name, content, body):
     sha256 = hashlib.sha256(content).hexdigest()
 
-    assert {key: it for key, it in download(name, content).items() if key != "rows"} == {
-        "name": name, "bytes": len(content), "sha256": sha256, "body": body,
-    }  # fmt: skip
+    about = {"name": name, "bytes": len(content), "sha256": sha256, "body": body}
+    assert download(name, content).items() >= about.items()
 
 
 def test_a_zip_lists_its_entries():
