@@ -49,5 +49,9 @@ def headed(header: str) -> tuple[Named, int] | None:
     return _fields("names").get(name) or _fields("columns").get(name)
 
 
+def words_for(kind: str) -> list[str]:
+    return _tables()["words"][kind]
+
+
 def is_word(text: str, kind: str) -> bool:
-    return folded(text) in _tables()["words"][kind]
+    return folded(text) in words_for(kind)

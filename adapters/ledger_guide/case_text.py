@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Final
 
 from ledger_cases import TABLE_RULE, gherkin_outcomes, indent_of, label_of, part_of
+from ledger_cases.fields import words_for
 from ledger_cases.text_files import CUE
 from ledger_guide.literals import Written, literals_in
 
@@ -26,6 +27,12 @@ _INLINE_LABEL: Final = re.compile(
 )
 _ITEM: Final = re.compile(r"\s*(?:[-+*] |\d+[.)、])")
 _GOES_ON: Final = re.compile(r"(?i)\W{0,6}(?:(?:and|but)\b|而且|并且|但是)")
+_STEP_NUMBER: Final = re.compile(r"(?m)^[ \t]*(\d{1,2})[.)、](?!\d)")
+_STEP: Final = "|".join(words_for("step"))
+_STEP_REFERENCE: Final = re.compile(
+    rf"(?i)(?<![A-Za-z])(?:{_STEP}) ?(\d{{1,2}})(?![.,]?\d)|第 ?(\d{{1,2}}) ?(?:{_STEP})"
+)
+_SENTENCE_END: Final = re.compile(r"[.;]\s|[\n。；]")
 # A quote may differ from the case in these, and in capitals.
 _IGNORED: Final = frozenset("\"'“”„‘’‚「」『』«»`*|\\")
 _SIGNS: Final = frozenset("<>=≤≥≠")
@@ -63,6 +70,8 @@ class CaseText:
             n for n in self.own if self.text[n].isalnum() or self.text[n] in _SIGNS
         } - structure
         self.literals = [it for it in literals_in(self.text) if it.end - 1 not in structure]
+        self._references = dict(self._step_references(expected))
+        self.literals = [it for it in self.literals if it.start not in self._references]
         inside = {n for it in self.literals for n in range(it.start, it.end)}
         cues = {n for it in CUE.finditer(self.text) for n in range(*it.span())} - inside
         # What the file's structure marks as expected, and all that must lie in a check.
@@ -128,6 +137,26 @@ class CaseText:
                         structure.update(whole[label.start() : label.end(1)])
                         expected.update(whole[label.end(1) : label.end()])
         return expected
+
+    def _step_references(self, expected: set[int]) -> Iterator[tuple[int, int]]:
+        """Where each number such as that of "after step 2" stands, and where its step ends."""
+        found = _STEP_NUMBER.finditer(self.text, self.own.start, self.own.stop)
+        steps = [it for it in found if it.start() not in expected]
+        ends = [*(it.start() for it in steps[1:]), self.own.stop]
+        tokens = {it.start for it in self.literals if it.form == "token" and it.text.isdigit()}
+        # Where the numbers start again, it is not clear which step one means.
+        if [int(it[1]) for it in steps] == list(range(1, len(steps) + 1)):
+            for it in _STEP_REFERENCE.finditer(self.text, self.own.start, self.own.stop):
+                start, number = it.start(it.lastindex or 0), int(it[1] or it[2])
+                if start in tokens and 0 < number <= len(steps):
+                    yield start, ends[number - 1]
+
+    def holds_after(self, check: range) -> int:
+        """Where the words end that are to be done before it: here, or at the step that it names."""
+        ends = [it.end() for it in _SENTENCE_END.finditer(self.text, 0, check.start + 1)]
+        sentence = range(max([0, *(it for it in ends if it <= check.start)]), check.stop)
+        named = [end for at, end in self._references.items() if at in sentence]
+        return min([check.stop, *named[-1:]])
 
     def occurrences(self, quote: str) -> list[range]:
         sought = "".join(letter for _, letter in bare(quote))

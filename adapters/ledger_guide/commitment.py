@@ -259,7 +259,8 @@ class CaseReview:
         # By its own step and the next: each quote that is checked in between, with its check.
         early: dict[tuple[int, int], dict[str, str | None]] = {}
         for made, check, span in checks:
-            after = (n for it, n in steps.items() if n > made and it.start < span.stop)
+            end = text.holds_after(span)
+            after = (n for it, n in steps.items() if n > made and it.start < end)
             if ahead := sorted(n for n in after if not {n, made} <= self._kept.keys()):
                 quote = shown(check.quote, 200)
                 # A list of expected results follows all the steps, so only some are about the last.

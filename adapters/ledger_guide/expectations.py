@@ -26,6 +26,7 @@ from ledger_core.model.compare import (
 from ledger_core.model.dates import is_dated
 from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Check, Locator, Read
+from ledger_core.model.translation import tr
 from ledger_core.model.untyped import ORDERINGS, as_number, typed_like
 from ledger_core.model.validation import check_faults
 from ledger_core.model.values import Value, exact, shown
@@ -37,6 +38,11 @@ FLAGS: Final = ("visible", "enabled", "checked")
 _FLAG_OPS: Final = ("visible", "exists", "empty")
 _OPTIONS: Final = ("offset", "tolerance", "plus", "minus", "any_order", "ignore_case")
 _TEXTS: Final = ("text", "texts", "value", "attribute", "title", "url", "path", "style", "dialog")
+# Comparators whose expected value has a form of its own, with a reading to try that on. Once the
+# plan is frozen, a slip in it could not be mended.
+_OF_A_FORM: Final[dict[str, Value]] = {
+    "type": 0, "sorted": [1, 2], "matches": "", "some_matches": [""], "schema": {},
+}  # fmt: skip
 # What lets a pattern match without one of its parts.
 _OPTIONAL: Final = re.compile(r"(?<!\\)(?:\||\)[?*]|\{0|(?<![\\.])\w[?*]|\(\?<?!)")
 
@@ -75,6 +81,10 @@ def declared(check: Check, said: Expectation, words: Words) -> Check:
         raise words.refusal("one_value_each", op=op)
     if passes_any_text(check):
         raise words.refusal("any_text")
+    if op in _OF_A_FORM and source is None and not names_in(expected):
+        tried = judge(op, _OF_A_FORM[op], expected, tolerance)
+        if tried.verdict == "ERROR":
+            raise Refused(tr(tried.reason or ""))
     return check
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ledger_core.drivers import Intent
 from ledger_core.model.placeholders import as_text
-from ledger_core.model.plan import Action
+from ledger_core.model.plan import Action, Check
 from ledger_core.model.values import shown
 from ledger_guide.actions import (
     NAVIGATIONS,
@@ -163,12 +163,13 @@ def _own_part(address: str, offered: set[str]) -> str:
     return min((address.removeprefix(it) for it in pages), key=len, default=address)
 
 
-def about_step(trace: Trace) -> Iterator[Finding]:
+def about_step(trace: Trace, checks: Sequence[Check]) -> Iterator[Finding]:
     """Before the step's first verdict, or its end."""
     step, made = trace.step, trace.commitment
     yield from _repeats(trace)
     yield from trace.beside_pages if step.case.sessions.page is not None else ()
-    if not step.done and step.planned.id not in made.unquoted | made.requoted:
+    is_idle = not step.done and not _opens_download(trace, checks)
+    if is_idle and step.planned.id not in made.unquoted | made.requoted:
         yield trace.words.doubt("no_action", step=shown(step.step.text, 200))
     if step.step.checks and step.planned.id in made.unquoted | made.requoted:
         yield from _elsewhere(trace)
@@ -188,6 +189,13 @@ def about_step(trace: Trace) -> Iterator[Finding]:
         said = {"action": trace.worded(it.action), "name": shown(it.names[0])}
         yield trace.words.choice("acted_by_place", **said)
     yield from _skipped(trace, trace.filled(step.step.text), owed)
+
+
+def _opens_download(trace: Trace, checks: Sequence[Check]) -> bool:
+    """Whether they read the file that the last action downloaded, which no action could open."""
+    last = [it.action for it in trace.all_sent() if it.action.do not in PASSIVE][-1:]
+    names = {it.as_ for it in last if it.as_ and it.do not in ("request", "call")}
+    return bool(checks) and all(str(it.read).partition(".")[0] in names for it in checks)
 
 
 def _elsewhere(trace: Trace) -> Iterator[Finding]:

@@ -215,8 +215,9 @@ class StepWork:
                 self._refuse(turn, refusal, check.id)
         if turn.refusals:
             return
-        found = [] if step.is_cleanup else list(about_step(trace))
-        found += about_literals(trace, trace.commitment.owed, [it.given for it in pointed])
+        given = [it.given for it in pointed]
+        found = [] if step.is_cleanup else list(about_step(trace, given))
+        found += about_literals(trace, trace.commitment.owed, given)
         try:
             found = self._confirm([*found, *(it for each in pointed for it in each.findings)], call)
         except Refused as refusal:

@@ -150,3 +150,18 @@ def test_a_bold_id_is_numbering_and_a_comma_joins_only_digits():
     case = CaseText("**KB-1** It is base64,size 1,200", "")
 
     assert [it.text for it in case.literals] == ["base64", "1,200"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "literals"),
+    [
+        ("After step 2 there are 2 mugs.", ["2"]),
+        ("第 1 步返回 201，手順2の後", ["201"]),
+        ('It is at step 3, or "Step 1", or footstep 2.', ["3", "Step 1", "2"]),
+        ("Bug“甲”在 15 日；Task“乙”", ["甲", "15", "乙"]),
+    ],
+)
+def test_the_number_of_a_cases_own_step_is_no_literal(sentence, literals):
+    case = CaseText(f"1. Look.\n2. Pay.\n\nExpected: {sentence}")
+
+    assert [it.text for it in case.literals] == literals

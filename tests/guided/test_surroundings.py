@@ -123,6 +123,43 @@ async def test_a_plan_may_expect_a_day_in_pieces_and_a_quoted_count(tmp_path, si
     assert found == ["PASS", "PASS"]
 
 
+@pytest.mark.parametrize(("named", "status"), [(1, "PASS"), (2, None)])
+async def test_a_check_holds_after_the_step_that_it_names(tmp_path, site, named, status):
+    check = expect(f'After step {named}, "Done" shows.', "contains", "Done")
+    text = f"Saving\n1. Look.\n2. Save.\n\n{check['quote']}"
+    steps, calls = [("Look.", check), ("Save.",)], [[OPEN, SEEN], [click("Save")]]
+    async with in_process(tmp_path) as agent:
+        scenario = Scenario(text, f"{SAVE}<p id=out>Done", steps, calls)
+        [(said, it)] = await play(agent, site, [scenario], bug=False)
+
+    assert (it and it.status, "is checked before" in said) == (status, status is None)
+
+
+async def test_a_step_that_opens_a_download_needs_no_action(tmp_path, site):
+    url = site.file(b"a\n1\n", "text/csv", at="/list.csv")
+    check = expect("it has one row", "eq", 1)
+    steps = [("Export.",), ("Open it;", check)]
+    calls = [[OPEN, click("CSV", "link") | {"as": "file"}], [bind("file.rows.length")]]
+    text, html = "Export. Open it; it has one row", f"<a href={url} download>CSV</a>"
+
+    found, _ = await statuses(tmp_path, site, Scenario(text, html, steps, calls))
+
+    assert found == ["PASS"]
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"), [("type", "array"), ("sorted", "up"), ("matches", "(")]
+)
+async def test_a_malformed_expectation_is_refused_while_it_can_be_mended(
+    tmp_path, site, op, expected
+):
+    async with in_process(tmp_path) as agent:
+        said = await agent.commit(site.url, ("Look;", expect("it fits", op, expected)))
+
+    assert said.startswith("Refused")
+    assert said.endswith("Next: plan")
+
+
 async def test_a_precondition_may_make_two_things_alike(tmp_path, site):
     made = post(site.file(b"{}", "application/json", at="/things"), {"name": "mill"})
     words, calls = "Make two versions.", [[made, made | {"as": "again"}], [OPEN, SEEN]]
