@@ -71,7 +71,8 @@ class Binder:
         found, by_ref = None, isinstance(check.read, Read) and has_ref(check.read.on)
         if isinstance(check.read, Read):
             read = await self._durable(check, check.read)
-            check = replace(check, read=(read := await self._in_named_row(check, read)))
+            read = await self._under_named_heading(check, await self._in_named_row(check, read))
+            check = replace(check, read=read)
             self._trace.labels[check.id] = await self._label(check, read)
         else:
             observation = step.values.at(check.read or "")
@@ -234,6 +235,18 @@ class Binder:
                 # A whole table holds the words too, and so does not tie them to the value.
                 if (counts := await self._counts(*rows)) and counts[0] > 1 and counts[1] == 1:
                     raise self._words.refusal("name_the_row", role=role, text=shown(text))
+        return read
+
+    async def _under_named_heading(self, check: Check, read: Read) -> Read:
+        """Tie it to a heading that the check's words name, so that later runs hold it there."""
+        on = read.on
+        if on is None or on.nth is not None or re.search("[,(]", on.css or ""):
+            return read
+        for text in self._named_by(check):
+            if not (re.search(r'["\\$]', text) or any(holds(it, text) for it in all_names(on))):
+                tied = replace(on, css=f'{on.css or ""}:under("{text}")')
+                if len(counts := set(await self._counts(on, tied))) == 1 and any(counts):
+                    return replace(read, on=tied)
         return read
 
     async def _label(self, check: Check, read: Read) -> str:

@@ -41,7 +41,7 @@ from ledger_guide.words import Finding
 
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
-_BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text)\((?:"[^"]*"|'[^']*')\)""")
+_BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text|under)\((?:"[^"]*"|'[^']*')\)""")
 _FIELDS: Final = ("textbox", "searchbox", "combobox", "spinbutton")
 _PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 

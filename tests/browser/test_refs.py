@@ -250,3 +250,13 @@ async def test_a_grids_column_is_named_by_the_lowest_of_its_headers(user, site):
     await user.goto(site.page(f"<div role=grid>{headers}{row('gridcell', 'Mug', 'New')}</div>"))
 
     assert await user.read("texts", {"role": "gridcell", "label": "Name"}) == ["Mug"]
+
+
+async def test_a_section_runs_from_its_heading_to_the_next_that_is_as_high(user, site):
+    html = "<h2>Drafts</h2><p>a<h3>Old</h3><p>b<div><h2>Sent:</h2><p>c</div><p>d"
+    await user.goto(site.page(html))
+
+    selectors = ['p:under("drafts")', "p:under(Old)", 'div:under("Sent")', 'p:not(:under("Sent"))']
+    found = [await user.read("texts", {"css": it}) for it in selectors]
+
+    assert found == [["a", "b"], ["b"], ["Sent: c"], ["a", "b"]]

@@ -269,3 +269,13 @@ async def test_a_pattern_must_need_all_of_a_quoted_text(tmp_path, site):
     )
 
     assert found == ["PASS", "ERROR"]
+
+
+async def test_a_value_is_tied_to_the_heading_that_its_check_names(tmp_path, site):
+    check = expect('"Done" stands under "Sent"', "contains", "Done")
+    async with in_process(tmp_path) as agent:
+        tied = case("Look;", "<h2>Sent</h2><p id=out>Done", [OPEN, SEEN], check=check)
+        [(_, it)] = await play(agent, site, [tied], bug=False)
+
+    assert (it.status, it.review.choices) == ("PASS", ())
+    assert '#out:under(\\"Sent\\")' in (agent.directory / "replay.json").read_text()

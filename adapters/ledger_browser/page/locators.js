@@ -28,8 +28,9 @@ const splitSelector = (selector, at) => {
 };
 
 // Playwright's pseudo-classes for text and visibility are understood too, also inside others.
-const EXTENSION = /^:(?:visible(?![\w-])|(text-is|has-text|text)\((["']?)(.*)\2\))(.*)$/s;
-const NESTING = /^:(has|not|is|where)\((.*:(?:visible|text-is\(|has-text\(|text\().*)\)([^()]*)$/s;
+// `:under()` is our own.
+const EXTENSION = /^:(?:visible(?![\w-])|(text-is|has-text|text|under)\((["']?)(.*)\2\))(.*)$/s;
+const NESTING = /^:(has|not|is|where)\((.*:(?:visible|text-is\(|has-text\(|text\(|under\().*)\)([^()]*)$/s;
 const compound = (source, scope) => {
   const [first, ...rest] = splitSelector(source, /^:$/).join("\0").replaceAll("\0:\0", "\0:").split("\0");
   const tests = [];
@@ -41,6 +42,7 @@ const compound = (source, scope) => {
     const holds = element => textOf(element, HIDDEN).toLowerCase().includes(wanted.toLowerCase());
     if (pseudo === ":scope") tests.push(element => element === scope);
     else if (kind === "text-is") tests.push(element => fold(dom.textContent(element)) === wanted || textOf(element) === wanted);
+    else if (kind === "under") tests.push(element => headingsOver(element).some(it => comparable(textOf(it)) === comparable(wanted)));
     else if (kind) tests.push(element => holds(element) && (kind === "has-text" || !children(element).some(holds)));
     else if (extension) tests.push(element => sight(element) === SEEN);
     else return pseudo;

@@ -9,7 +9,7 @@ const states = (element, role) => {
   const aria = name => ({ true: true, mixed: "mixed" })[element.getAttribute(`aria-${name}`)];
   const placeholder = attribute(element, "placeholder");
   return {
-    level: role === "heading" && (Number(element.getAttribute("aria-level")) || Number(element.localName[1]) || 2),
+    level: role === "heading" && levelOf(element),
     checked: element.localName === "input" ? element.checked : aria("checked"),
     pressed: aria("pressed"),
     selected: element.localName === "option" ? element.selected : aria("selected"),

@@ -23,11 +23,18 @@ const labelAround = element => {
   return [...labelsOf(element), term].find(label => label && label.length <= 300) ?? "";
 };
 
-const headingAbove = element => {
-  const isAbove = it => !it.contains(element) && it.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING;
-  const headings = [...element.getRootNode().querySelectorAll("h1, h2, h3, h4, h5, h6, [role=heading]")];
-  return briefText(headings.findLast(it => isAbove(it) && sight(it) === SEEN)) ?? "";
+const headingsIn = cached(root => [...root.querySelectorAll("h1, h2, h3, h4, h5, h6, [role=heading]")].filter(it => sight(it) === SEEN));
+const levelOf = heading => Number(heading.getAttribute("aria-level")) || Number(heading.localName[1]) || 2;
+
+// The headings whose sections it lies in, nearest first. A box lies under a heading that opens it.
+const headingsOver = element => {
+  const isOver = it => it.contains(element) || (element.contains(it) ? firstWords(element) === firstWords(it)
+    : it.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING);
+  let least = Infinity;
+  return headingsIn(element.getRootNode()).filter(isOver).reverse()
+    .filter(it => levelOf(it) < least && (least = levelOf(it))).filter(it => !it.contains(element));
 };
+const headingAbove = element => briefText(headingsOver(element)[0]) ?? "";
 
 // Those of a control do not count, unless it has unfolded its section.
 const firstWords = node => {
