@@ -65,6 +65,9 @@ _JSON_TOKEN: Final = re.compile(
     r"|b?(?P<quote>[\"'])(?P<text>(?:(?!(?P=quote))[^\\\n]|\\.)*+)(?P=quote)(?P<key>\s*+:)?)"
 )
 _REST_OF_LINE: Final = re.compile(r"[^\r\n]*")
+_REST_OF_SPAN: Final = re.compile(r"[^`\r\n]*")
+# What a sentence writes in place of a token.
+_GAP: Final = re.compile(r"<[^\W\d]\w{0,15}>")
 _COOKIE_PAIR: Final = re.compile(
     rf"(?i)(?:^|[;,] ?)(?!(?:{'|'.join(keys.COOKIE_ATTRIBUTES)})=)[^=;, ]++=\"?([^;,\" ]+)"
 )
@@ -223,16 +226,17 @@ def _assigned(text: str, assignment: re.Match[str]) -> _Scanned:
     if assignment["closed"]:
         return _bare(text, key, sign, _JSON_ATOM, start)
     if sign == ":" and key.lower().endswith(_HEADERS):
-        return _header(text, key, start)
+        return _header(text, key, start, text.endswith("`", 0, assignment.start("key")))
     return _bare(text, key, sign, _SHAPES.get(sign[0], _ASCII_BARE), start)
 
 
-def _header(text: str, key: str, start: int) -> _Scanned:
-    line = _matched(_REST_OF_LINE, text, start).rstrip()
+def _header(text: str, key: str, start: int, is_code_span: bool) -> _Scanned:
+    line = _matched(_REST_OF_SPAN if is_code_span else _REST_OF_LINE, text, start).rstrip()
     end = start + len(line)
     words = line.split()
     if len(words) == 2 and words[0].lower() in ("bearer", "basic", "token"):
-        return end, [Found(end - len(words[1]), end, (words[1],))]
+        found = Found(end - len(words[1]), end, (words[1],))
+        return end, [] if _GAP.fullmatch(words[1]) else [found]
     is_prose = not any(_is_credential(word.rstrip(".,")) for word in words)
     return end, [] if is_prose else [Found(start, end, (line, *parts_of(key, line)))]
 

@@ -85,6 +85,7 @@ def test_under_a_secret_key_everything_is_masked_but_booleans_null_and_the_empty
 @pytest.mark.parametrize(
     "text",
     [
+        *["send `Authorization: token @`, then GET /v1", "send `Cookie: sid=@` to /v1"],
         *["Bearer @", "authorization: bearer @", "Authorization: Token @", "Bearer%20@"],
         *["postgres://app:@\0db.example/x", "https:\\/\\/u:@\0h", "/a?b=1&access_token=@&c=2"],
         *["user%5Bpassword%5D=@", "user[password]=@", "next=%2Fa%3Ftoken%3D@%26b%3D1"],
@@ -233,6 +234,7 @@ def test_only_the_credential_is_taken_out_of_a_text():
         "token=${secret:API} Bearer ${seen:login.token} password: [secret:A]",
         '{"Access-Control-Allow-Credentials": "true"}',
         "密码：不能为空",
+        "只带请求头 `Authorization: token <sha1>`，GET /api/v1/user。",
         'The nearest there: "Password:", "Password confirmation:", "Enabled"',
         "Cookie:\nnext line",
         "Reset password API; wrong password: 401; the token 2 and the password field",
