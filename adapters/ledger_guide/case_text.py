@@ -153,8 +153,9 @@ class CaseText:
 
     def holds_after(self, check: range) -> int:
         """Where the words end that are to be done before it: here, or at the step that it names."""
-        ends = [it.end() for it in _SENTENCE_END.finditer(self.text, 0, check.start + 1)]
-        sentence = range(max([0, *(it for it in ends if it <= check.start)]), check.stop)
+        ends = (it.span() for it in _SENTENCE_END.finditer(self.text, 0, check.start))
+        outside = (end for start, end in ends if not self.literals_at([range(start, start + 1)]))
+        sentence = range(max(outside, default=0), check.stop)
         named = [end for at, end in self._references.items() if at in sentence]
         return min([check.stop, *named[-1:]])
 

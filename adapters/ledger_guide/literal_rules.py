@@ -69,7 +69,7 @@ def about_literals(
         if not (using or re.search(r"\d", literal)) and (beside := next(near, None)):
             yield trace.words.choice("only_beside", beside, literal=said)
         elif not using and (is_replaced or not _acts(trace, it, literal)):
-            if not is_replaced and it.steps and _points(trace, it, literal, known.values()):
+            if not is_replaced and _points(trace, it, literal, known.values()):
                 yield trace.words.choice("only_points", literal=said)
             else:
                 kind = "unused_literal" if it.steps else "unchecked_literal"
@@ -81,6 +81,9 @@ def about_literals(
 def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> bool:
     """Whether a literal that no action used may only say where to click or what to read."""
     acted = [it for it in trace.step.dispatched if it.action.do not in PASSIVE]
+    if not owed.steps:
+        # A check may say which choice it follows, as in: With "Yes", one user is left.
+        return not numbers(literal) and any(is_one_of(literal, it.names) for it in acted[-1:])
     controls = r"button(?!.*\[expanded\])|link|option|checkbox|radio|tab|menuitem"
     is_control = _is_shown_as(trace, controls, literal)
     if acted and not is_control and _is_title(trace, acted, literal):
@@ -99,9 +102,14 @@ def _is_title(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
     titles = [title for it in acted for title in it.titles]
     # A case may say to leave a field alone.
     titles += [it.name or "" for it in trace.shown if it.role in _FIELDS]
+    return is_one_of(literal, titles) and _enters_nothing_else(trace, acted)
+
+
+def _enters_nothing_else(trace: Trace, acted: Sequence[Intent]) -> bool:
+    """Whether all that was entered is the case's own, or was read from the app."""
     known = [*trace.literals(), *map(as_text, trace.read_values())]
     sentence = trace.filled(trace.commitment.instructions)
-    return is_one_of(literal, titles) and all(
+    return all(
         holds(sentence, as_text(value))
         or any(is_same(value, it) or is_piece_of_day(value, it, sentence) for it in known)
         for it in acted
@@ -181,12 +189,10 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     # Words may also say where to act or look, or name what an earlier step entered.
     around = [text for it in acted for text in (it.row, *it.names, *all_names(it.action.on))]
     earlier = (value for it in trace.all_sent() for value in inputs_of(it.action))
-    # If the step enters nothing in its place, the page's address may show that it is about it.
-    written = trace.literals()
-    entered = (value for it in acted for value in inputs_of(it.action))
-    is_about = all(any(is_same(value, it) for it in written) for value in entered) and any(
-        holds(past_host(it.url or ""), literal) for it in acted if is_change(it.action)
-    )
+    # If the step enters nothing in its place, a page's address or title may show it is about it.
+    places = [past_host(it.url or "") for it in acted if is_change(it.action)]
+    places += re.findall(r"(?m)^title: .*", "\n".join(trace.pages[-1:]))
+    is_about = _enters_nothing_else(trace, acted) and any(holds(it, literal) for it in places)
     return (
         any(holds(it, literal) for it in around)
         or (is_named and not _is_shown_as(trace, "link", literal))

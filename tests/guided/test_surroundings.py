@@ -192,6 +192,29 @@ async def test_a_step_may_name_a_field_that_it_leaves_alone_or_a_section_that_is
     assert found == ["PASS", "ERROR", "PASS", "ERROR"]
 
 
+async def test_a_check_may_name_the_choice_that_was_just_made(tmp_path, site):
+    def after(name):
+        check = expect(f'with "{name}", "Done" shows', "contains", "Done")
+        html = f"{SAVE}<hr><p id=out></p><hr><button>Skip</button>{'Help. ' * 60}"
+        return case('Press "Save";', html, [OPEN, click("Save"), SEEN], check=check)
+
+    found, _ = await statuses(tmp_path, site, after("Save"), after("Skip"))
+
+    assert found == ["PASS", "ERROR"]
+
+
+async def test_a_step_may_name_what_an_earlier_one_made_and_the_page_is_about(tmp_path, site):
+    def filing(title):
+        html = f"<title>{title}</title><input>{SAVE}<p id=out>"
+        steps = [('Make "Mill".',), ('File a bug in "Mill".', DONE)]
+        calls = [[OPEN, enter("Mill")], [enter("Bug"), click("Save"), SEEN]]
+        return Scenario(f"{steps[0][0]} {steps[1][0]} {DONE['quote']}", html, steps, calls)
+
+    found, _ = await statuses(tmp_path, site, filing("Issues - Mill"), filing("Issues - Barn"))
+
+    assert found == ["PASS", "ERROR"]
+
+
 async def test_a_field_is_named_without_its_colon(tmp_path, site):
     html = f"<label>Find: <input></label><button>Find</button>{SAVE}<p id=out>"
     calls = [OPEN, enter("mug"), click("Save"), SEEN]
