@@ -33,6 +33,7 @@ from ledger_guide.words import Finding, Words
 _MOST_LINES: Final = 5
 _PARTS: Final = ("part", "attribute", "property")
 _INDEX: Final = re.compile("-?[0-9]+")
+_CHOSEN: Final = re.compile(r'- option(?=.*\[selected\]).*?"(.*?)"')
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
 
 
@@ -208,7 +209,11 @@ class Binder:
         has_place = any(map(is_placed, chain(on)))
         names = (all_names if had_ref else own_names)(on)
         # A column's header picks no item.
-        is_column = on is not None and (on.role or "").endswith("cell") and names == [on.label]
+        is_column = (
+            on is not None
+            and (on.role or "").endswith(("cell", "rowheader"))
+            and names == [on.label]
+        )
         if is_positional and names and not (has_place or is_column):
             raise self._words.refusal("by_position")
         return replace(read, on=on)
@@ -307,6 +312,8 @@ class Binder:
         is_in_list = type(actual) is list and ready.op == "contains"
         if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
             self._query(check, "whole_items")
+        if get == "value" and ready.expected in _CHOSEN.findall(page):
+            self._query(check, "value_of_option")
         if actual == [] and get in guards.NOTHING:
             self._query(check, "no_items")
         sought = folded(_sought(pointed, actual))

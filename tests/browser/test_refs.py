@@ -237,7 +237,7 @@ async def test_a_cell_is_known_by_its_columns_header(user, site, table, row, hea
     assert await user.read("text", one) == "Old", one
     assert await user.read("texts", each) == ["Old", "Fair"], each
     assert await user.read("count", {"label": "State"}) == 1
-    with pytest.raises(Unreadable, match=r'The page has \{"role":"\w*cell","label":"Tax"'):
+    with pytest.raises(Unreadable, match=r'The page has \{"role":"cell","label":"Tax"'):
         await user.read("text", {"label": "Tax"})
 
 
@@ -260,3 +260,20 @@ async def test_a_section_runs_from_its_heading_to_the_next_that_is_as_high(user,
     found = [await user.read("texts", {"css": it}) for it in selectors]
 
     assert found == [["a", "b"], ["b"], ["Sent: c"], ["a", "b"]]
+
+
+async def test_a_column_is_found_beside_its_sorting_and_also_if_it_heads_the_rows(user, site):
+    header = "<th><div><span>2</span></div><a href=?o=1>Name</a><th>State"
+    await user.goto(site.page(f"<table><tr>{header}<tr><th scope=row>Mug<td>New</table>"))
+
+    assert await user.read("texts", {"role": "cell", "label": "Name"}) == ["Mug"]
+    assert await user.read("texts", {"role": "cell"}) == ["New"]
+
+
+async def test_the_like_of_a_part_of_a_path_is_that_part_of_each_item(user, site):
+    item = "<li><p><a class=name href=/>ann</a> / <a class=name href=/>{}</a></p>"
+    await user.goto(site.page(f"<ul>{item.format('mill')}{item.format('barn')}</ul>"))
+
+    each = await durable(user, "texts", await user.ref('link "mill"'))
+
+    assert await user.read("texts", each) == ["mill", "barn"], each

@@ -215,6 +215,19 @@ async def test_a_step_may_name_what_an_earlier_one_made_and_the_page_is_about(tm
     assert found == ["PASS", "ERROR"]
 
 
+async def test_a_drop_downs_code_is_sent_back_where_its_label_is_expected(tmp_path, site):
+    html = "<select><option value=1>Low<option value=2 selected>Normal</select>"
+    by_value, by_text = (bind(page(it, css="select")) for it in ("value", "text"))
+    check = expect('it is "Normal"', "eq", "Normal")
+
+    found, [said] = await statuses(
+        tmp_path, site, case("Look;", html, [OPEN, by_value], [by_text], check=check)
+    )
+
+    assert found == ["PASS"]
+    assert "of a drop-down is a code" in said
+
+
 async def test_a_field_is_named_without_its_colon(tmp_path, site):
     html = f"<label>Find: <input></label><button>Find</button>{SAVE}<p id=out>"
     calls = [OPEN, enter("mug"), click("Save"), SEEN]

@@ -74,7 +74,9 @@ const listOf = ({ id }) => withId(id).map(element => {
   if (!first && !above(element)) return { holder: id, role: "", choices: [] };
   const around = [];
   for (let node = element; node && !first; node = above(node)) if (isItem(node)) around.push(node);
-  // Items may lie in items. The nearest that all have such a part are meant.
+  // Items may lie in items. The nearest that all have such a part are meant, but "ann / mill" is one name.
+  const isPath = item => seenParts(parent(item)).some(it => typeof it === "string" && it.trim() === "/");
+  around.sort((one, other) => isPath(one) - isPath(other));
   const lists = (around.length ? around : [first ?? element]).map(item => partsOf(item, first ?? element));
   return lists.find(list => list.choices.some(it => it.ids.length >= list.count)) ?? lists[0];
 })[0] ?? null;

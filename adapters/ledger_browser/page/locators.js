@@ -143,20 +143,20 @@ const overlayOf = cached(page => {
     && 2 * textOf(cover).length < textOf(page.documentElement).length ? cover : null;
 });
 
-const hasRole = (element, role) => roleOf(element) === role
+const hasRole = (element, { role, label }) => roleOf(element) === role || (role === "cell" && label !== undefined && isCell(element))
   || (role === "dialog" && element === overlayOf(element.ownerDocument) && !!textOf(element));
 
 // The elements that fit all of the locator but its wording.
 const ofKind = (on, root) => {
   const css = on.css === undefined ? () => true : cssTest(on.css, dom.nodeType(root) === 9 ? null : root);
   return elementsIn(root).filter(element => (on.test_id === undefined || element.getAttribute(SETTINGS.testId) === on.test_id)
-    && (on.role === undefined || (hasRole(element, on.role) && (sight(element) > HIDDEN || !!standIn(element)))) && css(element));
+    && (on.role === undefined || (hasRole(element, on) && (sight(element) > HIDDEN || !!standIn(element)))) && css(element));
 };
 
 const WORDINGS = {
   name: element => [nameOf(element)],
   // Only with its role, or a field's label would also find the column of that name.
-  label: (element, on) => [...labelsOf(element), .../cell$/.test(on.role) ? [columnOf(element)] : []],
+  label: (element, on) => [...labelsOf(element), .../(cell|rowheader)$/.test(on.role) ? columnNames(element) : []],
   placeholder: element => element.hasAttribute("placeholder") ? [attribute(element, "placeholder")] : [],
 };
 const isTextAlone = on => ["role", "css", "test_id", "label", "placeholder"].every(field => on[field] === undefined);
@@ -278,8 +278,8 @@ const otherLocators = (on, field, roots) => {
     return lacking ? likest(lacking, [...had], 0.4).map(it => ({ css: it[0] + CSS.escape(it.slice(1)) })) : [];
   }
   if (!field) return [];
-  const cell = field === "label" && !on.role && shown().find(it => wordingTest(on.label, true)(columnOf(it)));
-  if (cell) return [{ role: roleOf(cell), label: on.label }];
+  const isColumn = field === "label" && !on.role && shown().some(it => columnNames(it).some(wordingTest(on.label, true)));
+  if (isColumn) return [{ role: "cell", label: on.label }];
   const others = shown().flatMap(element => {
     const role = roleOf(element), isNamed = role && role !== on.role && (isField(element) || isControl(element) || role === "heading") && nameOf(element);
     if (isNamed) return isTextAlone(on) && textOf(element) ? [] : [{ role, name: nameOf(element) }];

@@ -115,15 +115,20 @@ const headersOf = cached(table => {
   const cells = table.localName === "table" && table.rows.length ? [...table.rows[0].cells] : [];
   return cells.some(it => roleOf(it) === "columnheader") ? cells : elementsIn(table).filter(it => roleOf(it) === "columnheader");
 });
-const columnOf = cell => {
-  const table = /cell$/.test(roleOf(cell)) && closest(cell, it => /^(table|grid|treegrid)$/.test(roleOf(it)));
+const isCell = element => /(cell|rowheader)$/.test(roleOf(element));
+const headerOf = cell => {
+  const table = isCell(cell) && closest(cell, it => /^(table|grid|treegrid)$/.test(roleOf(it)));
   const headers = table ? headersOf(table) : [], index = cell.getAttribute("aria-colindex");
   const row = table ? children(parent(cell)).filter(it => /(cell|header)$/.test(roleOf(it))) : [];
   const isEven = row.length === headers.length && row.every((it, at) => it.colSpan === headers[at].colSpan);
   // Those above the last one name a group of columns.
   const header = (index && headers.findLast(it => it.getAttribute("aria-colindex") === index)) || (isEven && headers[row.indexOf(cell)]);
-  return header && header !== cell && roleOf(header) === "columnheader" ? textOf(header) : "";
+  return header && header !== cell && roleOf(header) === "columnheader" ? header : null;
 };
+const columnOf = cell => headerOf(cell) ? textOf(headerOf(cell)) : "";
+// A header that sorts may show an arrow or a rank beside its name.
+const columnNames = cell => [headerOf(cell)].filter(Boolean)
+  .flatMap(header => [header, ...elementsIn(header).filter(isControl)]).map(it => textOf(it));
 
 // A label is matched as it is read out and as it is seen, since either may be what its user knows.
 const labelsOf = element => [
