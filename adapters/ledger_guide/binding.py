@@ -19,6 +19,7 @@ from ledger_core.model.observation import Observation
 from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Check, Locator, Read, has_ref
 from ledger_core.model.translation import spoken, tr
+from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.actions import PASSIVE
@@ -305,10 +306,10 @@ class Binder:
         # A count that has found some has found its words.
         if judged.verdict != "FAIL" or (get == "count" and actual):
             return
+        told = shown(with_texts(actual, self._step.redactor.text), 300) if get else ""
         is_text = get is not None and type(actual) is type(ready.expected) is str
         if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
-            masked = self._step.redactor.text(actual)
-            self._query(check, "only_a_part", actual=shown(masked, 300))
+            self._query(check, "only_a_part", actual=told)
         is_in_list = type(actual) is list and ready.op == "contains"
         if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
             self._query(check, "whole_items")
@@ -319,7 +320,7 @@ class Binder:
         sought = folded(_sought(pointed, actual))
         if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
             key = "words_are_out_of_place" if check.position else "words_are_there"
-            self._query(check, key, lines="\n  ".join(lines[:_MOST_LINES]))
+            self._query(check, key, actual=told, lines="\n  ".join(lines[:_MOST_LINES]))
 
 
 async def text_beside(step: OpenStep, read: Read) -> str:
