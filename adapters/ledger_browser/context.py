@@ -74,6 +74,7 @@ class Context:
             origins=self.scope.origins,
             refs=self.refs,
             acting=acting,
+            with_titles=self.scope.for_review,
             history={
                 "earlier": {} if acting else earlier,
                 "awaited": self.awaited,

@@ -300,6 +300,8 @@ class Finder:
     refs: Mapping[str, Ref]
     # An action's target is not found by half a word: "Follow" must not click "Following".
     acting: bool = False
+    # Only an agent's actions are traced to the titles near their targets.
+    with_titles: bool = False
     # What the script needs to tell what was shown meanwhile.
     history: Mapping[str, object] = field(factory=dict)
     # The address whose answer, an error with no content, the browser shows a page of its own for.
@@ -378,6 +380,7 @@ class Finder:
             "property": question.property,
             "surroundings": question.with_surroundings,
             "acting": self.acting,
+            "titles": self.with_titles,
         }
 
     def _checked(self, frame: Frame, path: list[tuple[Locator, bool]], look: Look) -> Found:

@@ -205,7 +205,7 @@ const look = (asked, moments) => {
       plain: match.element.getRootNode() === document,
       ...(asked.acting ? { pointer: pointerTarget(match.element), in_form: !!enclosing(match.element, "form"),
         is_link: opensAddress(match.element), role: roleOf(match.element) ?? "", ...calledBy(match.element),
-        ...ifPossible(() => ({ titles: titlesOf(match.element) })) } : {}),
+        ...asked.titles ? ifPossible(() => ({ titles: titlesOf(match.element) })) : {} } : {}),
     })),
     ...(isMissing ? ifPossible(() => suggestions(found, asked.path)) : {}),
     language: languageOf(picked.map(match => match.element)),
