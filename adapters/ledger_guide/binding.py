@@ -6,20 +6,15 @@ from contextlib import suppress
 from itertools import product, takewhile
 from typing import Final
 
-from attrs import define, field
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from ledger_core.drivers import Unreadable
-from ledger_core.engine import OpenStep, Veto, as_template, read_once
+from ledger_core.engine import OpenStep, as_template, read_once
 from ledger_core.errors import Refused
 from ledger_core.model import paths, wording
-from ledger_core.model.compare import Judgement
 from ledger_core.model.observation import Observation
-from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Check, Locator, Read, has_ref
 from ledger_core.model.translation import spoken, tr
-from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.actions import PASSIVE
@@ -27,26 +22,15 @@ from ledger_guide.commitment import choices_of
 from ledger_guide.expectations import all_names, chain, expectation_of, fitted, own_names, passes_on
 from ledger_guide.guards import is_placed
 from ledger_guide.literals import folded, holds
+from ledger_guide.second_look import Pointed, SecondLook
 from ledger_guide.source_rules import about_echo, about_source
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding, Words
 
-_MOST_LINES: Final = 5
 _PARTS: Final = ("part", "attribute", "property")
+_CELLS: Final = ("cell", "gridcell", "rowheader")
 _INDEX: Final = re.compile("-?[0-9]+")
-_CHOSEN: Final = re.compile(r'- option(?=.*\[selected\]).*?"(.*?)"')
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
-
-
-@define
-class Pointed:
-    """A check that is ready to be judged."""
-
-    check: Check
-    # With placeholders filled in: as the agent gave it, and as it will be judged.
-    given: Check
-    ready: Check
-    findings: list[Finding] = field(factory=list)
 
 
 class Binder:
@@ -54,8 +38,7 @@ class Binder:
 
     def __init__(self, step: OpenStep, trace: Trace, words: Words) -> None:
         self._step, self._trace, self._words = step, trace, words
-        # By check, the binding that was last sent back for a second look. Sent again, it stands.
-        self._queried: dict[str | None, Check] = {}
+        self.second_look = SecondLook(step, words)
         # What each read by a ref stood for before its call's actions.
         self._before: dict[Read, Locator | None] = {}
 
@@ -94,7 +77,10 @@ class Binder:
                 sought = replace(ready, expected=step.values.real(other), expected_from=None)
         if guards.proves_absence(sought):
             findings += await guards.about_absence(self._trace, sought)
-        if isinstance(first := self._queried.get(check.id, fit).read, Read) and first != fit.read:
+        if (
+            isinstance(first := self.second_look.queried.get(check.id, fit).read, Read)
+            and first != fit.read
+        ):
             findings.append(
                 words.choice("repointed", check.id, first=wording.read(first, words.language))
             )
@@ -163,22 +149,18 @@ class Binder:
             filters = [it for it in chain(read.on) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
 
-    def _query(self, check: Check, key: str, **values: object) -> None:
-        """An agent's wrong guess is no verdict, so it is told once what the target has."""
-        if self._queried.get(check.id) != check:
-            self._queried[check.id] = check
-            raise self._words.refusal(key, **values)
-
     def _found(self, check: Check, observation: Observation, not_before: int) -> Value:
         found = self._step.values.real(observation)
         if observation.seq < not_before:
             raise self._words.refusal("observe_afresh")
         if paths.is_absent(found) and check.op != "exists":
-            self._query(check, "no_such_path", cause=self._step.values.missing(observation))
+            self.second_look.query(
+                check, "no_such_path", cause=self._step.values.missing(observation)
+            )
         elif type(found) is paths.Every and check.op in ("contains", "matches"):
             ready = self._filled(check)
             if len({passes_on(ready, item) for item in found}) > 1:
-                self._query(check, "every_or_some")
+                self.second_look.query(check, "every_or_some")
         return found
 
     def _require_earlier(self, check: Check, other: Observation) -> None:
@@ -210,11 +192,7 @@ class Binder:
         has_place = any(map(is_placed, chain(on)))
         names = (all_names if had_ref else own_names)(on)
         # A column's header picks no item.
-        is_column = (
-            on is not None
-            and (on.role or "").endswith(("cell", "rowheader"))
-            and names == [on.label]
-        )
+        is_column = on and on.role in _CELLS and names == [on.label]
         if is_positional and names and not (has_place or is_column):
             raise self._words.refusal("by_position")
         return replace(read, on=on)
@@ -287,41 +265,6 @@ class Binder:
             )
         return False
 
-    def veto(self, pointed: Pointed, page: str, first: str | None) -> Veto:
-        """The last look at a reading, before its verdict. `page` is what a person sees now."""
-
-        def veto(actual: Value, judgement: Judgement) -> None:
-            self._look_again(pointed, page, actual, judgement)
-            if first != pointed.check.id and first not in self._step.results:
-                raise self._words.refusal("held_back", first=first)
-
-        return veto
-
-    def _look_again(self, pointed: Pointed, page: str, actual: Value, judged: Judgement) -> None:
-        check, ready, words = pointed.check, pointed.ready, self._words
-        get = ready.read.get if isinstance(ready.read, Read) else None
-        if not (get == "visible" and actual):
-            guards.require_same_notation(pointed.given, page if get == "visible" else actual, words)
-        guards.require_well_typed(ready, actual, judged, words)
-        # A count that has found some has found its words.
-        if judged.verdict != "FAIL" or (get == "count" and actual):
-            return
-        told = shown(with_texts(actual, self._step.redactor.text), 300) if get else ""
-        is_text = get is not None and type(actual) is type(ready.expected) is str
-        if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
-            self._query(check, "only_a_part", actual=told)
-        is_in_list = type(actual) is list and ready.op == "contains"
-        if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
-            self._query(check, "whole_items")
-        if get == "value" and ready.expected in _CHOSEN.findall(page):
-            self._query(check, "value_of_option")
-        if actual == [] and get in guards.NOTHING:
-            self._query(check, "no_items")
-        sought = folded(_sought(pointed, actual))
-        if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
-            key = "words_are_out_of_place" if check.position else "words_are_there"
-            self._query(check, key, actual=told, lines="\n  ".join(lines[:_MOST_LINES]))
-
 
 async def text_beside(step: OpenStep, read: Read) -> str:
     with suppress(Refused, Unreadable):
@@ -336,17 +279,3 @@ async def durable(step: OpenStep, read: Read) -> Locator | None:
             return (await page.durable(read)).on
     except Unreadable as refusal:
         raise Refused(str(refusal)) from None
-
-
-def _sought(pointed: Pointed, actual: Value) -> str:
-    """What a check for presence looks for on the page, if it is one."""
-    given, read = pointed.given, pointed.ready.read
-    if not isinstance(read, Read) or guards.proves_absence(pointed.ready):
-        return ""
-    if read.get in ("visible", "count"):
-        return next(iter(own_names(read.on)), "")
-    if read.get == "texts" and isinstance(given.expected, list) and isinstance(actual, list):
-        listed = "\n".join(map(as_text, actual))
-        return next((it for it in map(as_text, given.expected) if not holds(listed, it)), "")
-    is_text = given.expected is not UNSET and read.get in ("text", "texts")
-    return as_text(given.expected) if is_text and given.op in ("contains", "some") else ""

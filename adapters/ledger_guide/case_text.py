@@ -33,6 +33,8 @@ _STEP_REFERENCE: Final = re.compile(
     rf"(?i)(?<![A-Za-z])(?:{_STEP}) ?(\d{{1,2}})(?![.,]?\d)|第 ?(\d{{1,2}}) ?(?:{_STEP})"
 )
 _SENTENCE_END: Final = re.compile(r"[.;]\s|[\n。；]")
+# How far into a sentence "After step 2" may stand. Later on, it is more likely "as in step 2".
+_OPENING: Final = 24
 # A quote may differ from the case in these, and in capitals.
 _IGNORED: Final = frozenset("\"'“”„‘’‚「」『』«»`*|\\")
 _SIGNS: Final = frozenset("<>=≤≥≠")
@@ -152,12 +154,21 @@ class CaseText:
                     yield start, ends[number - 1]
 
     def holds_after(self, check: range) -> int:
-        """Where the words end that are to be done before it: here, or at the step that it names."""
-        ends = (it.span() for it in _SENTENCE_END.finditer(self.text, 0, check.start))
-        outside = (end for start, end in ends if not self.literals_at([range(start, start + 1)]))
-        sentence = range(max(outside, default=0), check.stop)
-        named = [end for at, end in self._references.items() if at in sentence]
-        return min([check.stop, *named[-1:]])
+        """Where the words end that are to be done before it.
+
+        That is here, unless its sentence is a result that opens by naming a step.
+        """
+        before = [at for at in self._references if at < check.stop]
+        if not before:
+            return check.stop
+        at, quoted = before[-1], {n for it in self.literals for n in range(it.start, it.end)}
+        ends = [it.end() for it in _SENTENCE_END.finditer(self.text) if it.start() not in quoted]
+        start = max((it for it in ends if it <= check.start), default=0)
+        opens = 0 <= at - start <= _OPENING and quoted.isdisjoint(range(start, at))
+        opens &= at in self.expected or not _STEP_NUMBER.match(
+            self.text, self.text.rfind("\n", 0, at) + 1
+        )
+        return min(check.stop, self._references[at]) if opens else check.stop
 
     def occurrences(self, quote: str) -> list[range]:
         sought = "".join(letter for _, letter in bare(quote))

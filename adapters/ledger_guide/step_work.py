@@ -27,7 +27,7 @@ from ledger_core.model.plan import Action, Check, Read, has_ref
 from ledger_core.model.translation import tr
 from ledger_core.model.validation import action_faults, path_fault
 from ledger_core.model.values import shown
-from ledger_guide.binding import Binder, Pointed, text_beside
+from ledger_guide.binding import Binder, text_beside
 from ledger_guide.calls import StepCall
 from ledger_guide.exchange import Turn
 from ledger_guide.expectations import bound
@@ -35,6 +35,7 @@ from ledger_guide.guards import read_now
 from ledger_guide.literal_rules import about_literals
 from ledger_guide.literals import holds
 from ledger_guide.reuse import copied_ids, with_columns
+from ledger_guide.second_look import Pointed
 from ledger_guide.step_rules import about_action, about_step, disturbed
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding, Words
@@ -227,7 +228,10 @@ class StepWork:
         is_sure = [len(pointed) < 2 or await self._binder.would_pass(it) for it in pointed]
         pointed = [it for _, it in sorted(zip(is_sure, pointed, strict=True), key=itemgetter(0))]
         first = pointed[0].check.id if pointed else None
-        vetoes = {it.check.id or "": self._binder.veto(it, page or "", first) for it in pointed}
+        vetoes = {
+            it.check.id or "": self._binder.second_look.veto(it, page or "", first)
+            for it in pointed
+        }
         ready = [it.check for it in pointed]
         refusals = await judge_checks(step, ready, from_agent=True, vetoes=vetoes)
         for key, each in zip(vetoes, pointed, strict=True):

@@ -123,9 +123,16 @@ async def test_a_plan_may_expect_a_day_in_pieces_and_a_quoted_count(tmp_path, si
     assert found == ["PASS", "PASS"]
 
 
-@pytest.mark.parametrize(("named", "status"), [(1, "PASS"), (2, None)])
-async def test_a_check_holds_after_the_step_that_it_names(tmp_path, site, named, status):
-    check = expect(f'After step {named}, "Done" shows.', "contains", "Done")
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ('After step 1, "Done" shows.', "PASS"),
+        ('After step 2, "Done" shows.', None),
+        ('"Done" is as in step 1.', None),
+    ],
+)
+async def test_a_check_holds_after_the_step_that_it_names(tmp_path, site, words, status):
+    check = expect(words, "contains", "Done")
     text = f"Saving\n1. Look.\n2. Save.\n\n{check['quote']}"
     steps, calls = [("Look.", check), ("Save.",)], [[OPEN, SEEN], [click("Save")]]
     async with in_process(tmp_path) as agent:
