@@ -53,7 +53,7 @@ class Binder:
         step, words = self._step, self._words
         if check.unchecked is not None:
             return Pointed(check, check, check)
-        found, by_ref = None, isinstance(check.read, Read) and has_ref(check.read.on)
+        found, own = None, check.read.on if isinstance(check.read, Read) else None
         if isinstance(check.read, Read):
             read = await self._durable(check, check.read)
             read = await self._under_named_heading(check, await self._in_named_row(check, read))
@@ -68,7 +68,7 @@ class Binder:
         ready = self._filled(fit)
         guards.require_substance(ready, words)
         findings = [*about_echo(self._trace, ready), *about_source(self._trace, ready)]
-        findings += [*self._choices(planned, check), *self._about_position(ready, by_ref=by_ref)]
+        findings += [*self._choices(planned, check), *self._about_position(ready, own)]
         sought = ready
         if ready.expected_from is not None:
             self._require_earlier(ready, other := step.values.observation(ready.expected_from))
@@ -113,8 +113,11 @@ class Binder:
             yield words.choice("loosened", check.id, quote=quote, was=planned.op, now=check.op)
         yield from choices_of(planned, words)
 
-    def _about_position(self, check: Check, *, by_ref: bool) -> Iterator[Finding]:
-        """Picking items by their places may pass over those that fail, unless the plan said so."""
+    def _about_position(self, check: Check, own: Locator | None) -> Iterator[Finding]:
+        """Picking items by their places may pass over those that fail, unless the plan said so.
+
+        `own` is the locator as the agent gave it, with its refs.
+        """
         if check.position:
             if guards.filters_by_expected(check):
                 yield self._words.choice("order_only", check.id)
@@ -143,10 +146,10 @@ class Binder:
             source = (it.on for it in self._step.done if it.as_ == segments[0])
             read = Read("text", next(source, None))
         if read and any(map(is_placed, chain(read.on))):
-            kind = "unnamed" if by_ref else "by_place"
+            kind = "by_place" if not own or any(map(is_placed, chain(own))) else "unnamed"
             yield self._words.choice(kind, check.id, quote=quote)
         elif read and read.get in ("texts", "numbers", "count"):
-            filters = [it for it in chain(read.on) if _FILTER.search(it.css or "")]
+            filters = [it for it in chain(own) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
 
     def _found(self, check: Check, observation: Observation, not_before: int) -> Value:

@@ -36,12 +36,12 @@ from ledger_guide.literals import (
     past_host,
     stem,
 )
-from ledger_guide.trace import LINK, Trace
+from ledger_guide.trace import CHOSEN, LINK, Trace
 from ledger_guide.words import Finding
 
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
-_BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text|under)\((?:"[^"]*"|'[^']*')\)""")
+_BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text|under)\((?:"[^"]*"|'[^']*'|[\w ]*)\)""")
 _FIELDS: Final = ("textbox", "searchbox", "combobox", "spinbutton")
 _PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 
@@ -84,7 +84,7 @@ def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> 
     if not owed.steps:
         # A check may say which choice it follows, as in: With "Yes", one user is left.
         return not numbers(literal) and any(is_one_of(literal, it.names) for it in acted[-1:])
-    controls = r"button(?!.*\[expanded\])|link|option|checkbox|radio|tab|menuitem"
+    controls = r"button(?!.*\[expanded\])|link|option(?!.*\[selected\])|checkbox|radio|tab|menuitem"
     is_control = _is_shown_as(trace, controls, literal)
     if acted and not is_control and _is_title(trace, acted, literal):
         return True
@@ -100,7 +100,8 @@ def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> 
 def _is_title(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
     """Whether it titles a section or a field, and nothing was entered in its place."""
     titles = [title for it in acted for title in it.titles]
-    # A case may say to leave a field alone.
+    # A case may say to leave a field alone, or to choose what is chosen already.
+    titles += CHOSEN.findall("\n".join(trace.pages))
     titles += [it.name or "" for it in trace.shown if it.role in _FIELDS]
     return is_one_of(literal, titles) and _enters_nothing_else(trace, acted)
 
@@ -239,6 +240,7 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
     action = intent.action
     names = intent.names or own_names(action.on)
     parts = [action.key, action.tool, action.body, action.url and past_host(url_of(action))]
+    parts += [action.method or "GET"] * (action.do == "request")
     files = action.value if action.do == "upload" else action.files
     parts += [*map(as_text, leaves(exact(files))), *(action.modifiers or ())]
     if is_one_of(literal, names) or any(holds(it or "", literal) for it in parts):

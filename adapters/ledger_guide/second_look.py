@@ -1,6 +1,5 @@
 """An agent's wrong guess is no verdict, so it is told once what the target has."""
 
-import re
 from typing import Final
 
 from attrs import define, field
@@ -15,10 +14,10 @@ from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.expectations import own_names
 from ledger_guide.literals import folded, holds
+from ledger_guide.trace import CHOSEN
 from ledger_guide.words import Finding, Words
 
 _MOST_LINES: Final = 5
-_CHOSEN: Final = re.compile(r'- option(?=.*\[selected\]).*?"(.*?)"')
 
 
 @define
@@ -70,7 +69,7 @@ class SecondLook:
         is_in_list = type(actual) is list and ready.op == "contains"
         if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
             self.query(check, "whole_items")
-        if get == "value" and ready.expected in _CHOSEN.findall(page):
+        if get == "value" and ready.expected in CHOSEN.findall(page):
             self.query(check, "value_of_option")
         if actual == [] and get in guards.NOTHING:
             self.query(check, "no_items")

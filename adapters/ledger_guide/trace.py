@@ -21,6 +21,7 @@ from ledger_guide.literals import past_host
 from ledger_guide.words import Finding, Words
 
 LINK: Final = re.compile(r'(?:^|\[)url[:=] ?"?([^\s"\]]+)', re.M)
+CHOSEN: Final = re.compile(r'- option(?=.*\[selected\]).*?"(.*?)"')
 _NAMED: Final = re.compile(r'^[ -]*(\w+) "(.*?)"(?![^\s:])', re.M)
 
 

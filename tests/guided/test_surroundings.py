@@ -187,16 +187,19 @@ async def test_a_step_may_name_a_field_that_it_leaves_alone_or_a_section_that_is
     def saving(words, html):
         return case(words, f"{html}<p id=out>", [OPEN, {"more": True}], [click("Save"), SEEN])
 
+    sizes = f"<select><option selected>Small<option>Large</select>{SAVE}"
     found, _ = await statuses(
         tmp_path,
         site,
+        saving('Save it as "Small".', sizes),
+        saving('Save it as "Large".', sizes),
         saving('Save with "Owner" blank.', f"<label>Owner <input></label>{SAVE}"),
         saving('Tick "Owner" and save.', f"<label>Owner <input type=checkbox></label>{SAVE}"),
         saving('Save under "Notes".', f"<div role=button aria-expanded=true>Notes</div>{SAVE}"),
         saving('Open "Notes", save.', f"<div role=button aria-expanded=false>Notes</div>{SAVE}"),
     )
 
-    assert found == ["PASS", "ERROR", "PASS", "ERROR"]
+    assert found == ["PASS", "ERROR"] * 3
 
 
 async def test_a_check_may_name_the_choice_that_was_just_made(tmp_path, site):
@@ -233,6 +236,42 @@ async def test_a_drop_downs_code_is_sent_back_where_its_label_is_expected(tmp_pa
 
     assert found == ["PASS"]
     assert "of a drop-down is a code" in said
+
+
+async def test_only_a_filter_of_the_agents_own_is_listed(tmp_path, site):
+    def counting(**on):
+        html, check = "<table><tr><th>Name<tr><td>Mug<tr><td>Pot</table>", expect("two", "eq", 2)
+        return case("Look;", html, [OPEN, {"more": True}], [bind(page("count", **on))], check=check)
+
+    scenarios = [counting(line=r"table \["), counting(css="tr + tr")]
+    async with in_process(tmp_path) as agent:
+        played = await play(agent, site, scenarios, bug=False)
+
+    assert ["filtered" in [it.kind for it in ran.review.choices] for _, ran in played] == [
+        False,
+        True,
+    ]
+
+
+async def test_a_menu_may_be_opened_again_after_one_of_its_links_changed_something(tmp_path, site):
+    html = f"<button>More</button><a href=#>Lock</a>{SAVE}<p id=out>"
+    calls = [OPEN, click("More"), click("Lock", "link"), click("More"), click("Save"), SEEN]
+
+    found, _ = await statuses(tmp_path, site, case("Lock it, and save.", html, calls))
+
+    assert found == ["PASS"]
+
+
+async def test_a_requests_method_uses_a_literal(tmp_path, site):
+    asked = {"do": "request", "url": site.file(b"{}", "application/json"), "as": "r"}
+    check = expect("it gives 200", "eq", 200)
+    sent = (
+        case(f"Send `{it}`;", "", [asked, bind("r.status")], check=check) for it in ("GET", "PUT")
+    )
+
+    found, _ = await statuses(tmp_path, site, *sent)
+
+    assert found == ["PASS", "ERROR"]
 
 
 async def test_a_field_is_named_without_its_colon(tmp_path, site):
