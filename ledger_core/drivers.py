@@ -134,6 +134,8 @@ class Intent:
     in_form: bool = False
     # The target is a link that only opens an address.
     is_link: bool = False
+    # The target is a link whose markup says that it sends a write.
+    writes: bool = False
     # The target's ARIA role.
     role: str = ""
     # Short plain texts that may title its section or field.

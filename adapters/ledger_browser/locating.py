@@ -98,6 +98,7 @@ class Match(Element):
     row: str = ""
     in_form: bool = False
     is_link: bool = False
+    writes: bool = False
     role: str = ""
     titles: tuple[str, ...] = ()
 

@@ -144,6 +144,7 @@ async def _on_element(context: Context, action: Action, on: Locator, deadline: f
         handle=target,
         in_form=match.in_form,
         is_link=match.is_link,
+        writes=match.writes,
         role=match.role,
         titles=match.titles,
     )

@@ -88,7 +88,7 @@ def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
         only_opens = change.action.do == "click" and change.role == "combobox"
         if only_opens or not is_change(change.action) or change.action in prepared:
             continue
-        is_link = presses(change.action) and change.is_link
+        is_link = presses(change.action) and trace.acts_on("link", change) and not change.writes
         previous, count = (recent or [(change, 0)])[-1 if is_link else 0]
         is_there = not (has_moved and change.action.on) or _path(previous.url) == _path(change.url)
         is_again = (

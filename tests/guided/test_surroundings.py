@@ -254,7 +254,7 @@ async def test_only_a_filter_of_the_agents_own_is_listed(tmp_path, site):
 
 
 async def test_a_menu_may_be_opened_again_after_one_of_its_links_changed_something(tmp_path, site):
-    html = f"<button>More</button><a href=#>Lock</a>{SAVE}<p id=out>"
+    html = f"<button>More</button><a href=# data-method=post>Lock</a>{SAVE}<p id=out>"
     calls = [OPEN, click("More"), click("Lock", "link"), click("More"), click("Save"), SEEN]
 
     found, _ = await statuses(tmp_path, site, case("Lock it, and save.", html, calls))

@@ -154,10 +154,13 @@ const unseen = (asked, found, moments) => {
 };
 
 // A framework sends a write for a link that names its method, as data-method="delete" and hx-post do.
-const opensAddress = element => {
+const sendsWrite = element => {
   const link = enclosing(element, "a[href]"), write = /(^|[-:])(post|put|patch|delete)$/i;
-  return !!link && /^https?:/.test(link.href) && !/^(#(?![/!])|$)/.test(link.getAttribute("href"))
-    && ![...link.attributes].some(({ name, value }) => write.test(name) || (name.includes("method") && write.test(value)));
+  return !!link && [...link.attributes].some(({ name, value }) => write.test(name) || (name.includes("method") && write.test(value)));
+};
+const opensAddress = element => {
+  const link = enclosing(element, "a[href]");
+  return !!link && /^https?:/.test(link.href) && !/^(#(?![/!])|$)/.test(link.getAttribute("href")) && !sendsWrite(element);
 };
 
 const look = (asked, moments) => {
@@ -204,7 +207,7 @@ const look = (asked, moments) => {
       frames: framesAround(match.element),
       plain: match.element.getRootNode() === document,
       ...(asked.acting ? { pointer: pointerTarget(match.element), in_form: !!enclosing(match.element, "form"),
-        is_link: opensAddress(match.element), role: roleOf(match.element) ?? "", ...calledBy(match.element),
+        is_link: opensAddress(match.element), writes: sendsWrite(match.element), role: roleOf(match.element) ?? "", ...calledBy(match.element),
         ...asked.titles ? ifPossible(() => ({ titles: titlesOf(match.element) })) : {} } : {}),
     })),
     ...(isMissing ? ifPossible(() => suggestions(found, asked.path)) : {}),
