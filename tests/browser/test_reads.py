@@ -354,5 +354,5 @@ async def test_a_reviewer_is_told_what_stands_around_a_value(driver, site):
     total, price = [(await user.reading("text", {"css": it})).context for it in ("b", "#mug")]
     await user.session.close()
 
-    assert total == {"around": "Total: $12", "heading": "Cart"}
+    assert total == {"around": "Total: $12", "heading": "Cart", "titles": "Total: | Cart"}
     assert (price["label"], price["place"]) == ("Price", [1, 2])

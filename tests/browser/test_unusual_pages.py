@@ -49,7 +49,8 @@ async def test_what_is_drawn_is_read(user, site, html):
 
 
 async def test_an_error_in_surroundings_or_suggestions_does_not_cost_the_reading(user, site):
-    breaks = "<script>Array.prototype.findLast = () => { throw Error('no') }</script>"
+    used = "Array.prototype.findLast = Node.prototype.compareDocumentPosition"
+    breaks = f"<script>{used} = () => {{ throw Error('no') }}</script>"
     url = site.page(ORDER + breaks)
     await user.goto(url)
 
