@@ -74,8 +74,8 @@ class CaseText:
         self.literals = [it for it in literals_in(self.text) if it.end - 1 not in structure]
         self._references = dict(self._step_references(expected))
         self.literals = [it for it in self.literals if it.start not in self._references]
-        inside = {n for it in self.literals for n in range(it.start, it.end)}
-        cues = {n for it in CUE.finditer(self.text) for n in range(*it.span())} - inside
+        self._in_literals = {n for it in self.literals for n in range(it.start, it.end)}
+        cues = {n for it in CUE.finditer(self.text) for n in range(*it.span())} - self._in_literals
         # What the file's structure marks as expected, and all that must lie in a check.
         self.expected = expected & self.words
         self.demanded = self.expected | (cues & self.words)
@@ -161,7 +161,7 @@ class CaseText:
         before = [at for at in self._references if at < check.stop]
         if not before:
             return check.stop
-        at, quoted = before[-1], {n for it in self.literals for n in range(it.start, it.end)}
+        at, quoted = before[-1], self._in_literals
         ends = [it.end() for it in _SENTENCE_END.finditer(self.text) if it.start() not in quoted]
         start = max((it for it in ends if it <= check.start), default=0)
         opens = 0 <= at - start <= _OPENING and quoted.isdisjoint(range(start, at))

@@ -216,17 +216,16 @@ def _is_confirmed(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
 
 def _refers_to(trace: Trace, action: Action, literal: str) -> bool:
     """Whether it sends a field, such as the id, of a thing that the literal names."""
-    for name in names_in(action) if action.do not in PASSIVE else ():
+    if action.do in PASSIVE or numbers(literal):
+        return False
+    for name in (it for it in names_in(action) if it.startswith(SEEN)):
         with suppress(Refused):
-            if name.startswith(SEEN) and not numbers(literal):
-                seen = trace.step.values.at(name.removeprefix(SEEN))
-                if holds(trace.read_beside.get(seen.name, ""), literal):
-                    return True
-                thing = extract(seen.real, parse(seen.path)[:-1])
-                if type(thing) is dict and any(
-                    it in (literal, stem(literal)) for it in thing.values()
-                ):
-                    return True
+            seen = trace.step.values.at(name.removeprefix(SEEN))
+            if holds(trace.read_beside.get(seen.name, ""), literal):
+                return True
+            thing = extract(seen.real, parse(seen.path)[:-1])
+            if type(thing) is dict and any(it in (literal, stem(literal)) for it in thing.values()):
+                return True
     return False
 
 

@@ -116,9 +116,10 @@ def is_same(value: Value, literal: str) -> bool:
 
 def is_piece_of_day(value: Value, literal: str, sentence: str) -> bool:
     """A sentence may spell the day `value` in pieces, as in 2031年6月10日 or March 3, 2031."""
-    day = _DAY.match(as_text(value))
-    pieces = [it.lstrip("0") for it in day.groups()] if day else []
-    written = {it.text.lstrip("0") for it in literals_in(sentence)} if day else set()
+    if not (day := _DAY.match(as_text(value))):
+        return False
+    pieces = [it.lstrip("0") for it in day.groups()]
+    written = {it.text.lstrip("0") for it in literals_in(sentence)}
     return literal.lstrip("0") in pieces and {pieces[0], pieces[2]} <= written
 
 

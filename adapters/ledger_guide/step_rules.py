@@ -79,10 +79,8 @@ def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:
     sent = [it for key in keys for it in trace.sent[key]]
     # The changes since the last one that was not to follow a link, each with its count so far.
     recent: list[tuple[Intent, int]] = []
-    has_moved, prepared = (
-        False,
-        trace.preconditions() if trace.step.planned.phase == "setup" else [],
-    )
+    has_moved = False
+    prepared = trace.preconditions() if trace.step.planned.phase == "setup" else []
     for change in (*sent, *ahead):
         has_moved |= change.action.do in NAVIGATIONS
         only_opens = change.action.do == "click" and change.role == "combobox"
