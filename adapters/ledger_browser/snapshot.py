@@ -21,6 +21,7 @@ from ledger_core.model.translation import tr
 
 _COVER: Final = "••••"
 _MOST_DIALOGS: Final = 3
+_FIELDS: Final = ("textbox", "searchbox", "spinbutton")
 
 
 class _Node(msgspec.Struct):
@@ -124,7 +125,9 @@ def _give_refs(nodes: list[_Node], names: dict[str, str]) -> None:
     content: dict[str, int] = {}
     for node in reversed(nodes):
         inner = (it if isinstance(it, str) else content[it.id] for it in node.children)
-        content[node.id] = hash((node.role, node.name, node.text, node.states.get("url"), *inner))
+        # A named field is the same one whatever it holds.
+        text = None if node.name and node.role in _FIELDS else node.text
+        content[node.id] = hash((node.role, node.name, text, node.states.get("url"), *inner))
     times, keys = Counter(content.values()), {node.id: list[str]() for node in nodes}
     for node in nodes:
         keys[node.id] += [f"={content[node.id]}"] * (times[content[node.id]] == 1)

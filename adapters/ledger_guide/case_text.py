@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Final
 
-from ledger_cases import TABLE_RULE, gherkin_outcomes, indent_of, label_of, part_of
+from ledger_cases import TABLE_RULE, gherkin_outcomes, indent_of, label_of, part_of, sentences
 from ledger_cases.fields import words_for
 from ledger_cases.text_files import CUE
 from ledger_guide.literals import Written, literals_in
@@ -32,7 +32,6 @@ _STEP: Final = "|".join(words_for("step"))
 _STEP_REFERENCE: Final = re.compile(
     rf"(?i)(?<![A-Za-z])(?:{_STEP}) ?(\d{{1,2}})(?![.,]?\d)|第 ?(\d{{1,2}}) ?(?:{_STEP})"
 )
-_SENTENCE_END: Final = re.compile(r"[.;]\s|[\n。；]")
 # How far into a sentence "After step 2" may stand. Later on, it is more likely "as in step 2".
 _OPENING: Final = 24
 # A quote may differ from the case in these, and in capitals.
@@ -162,8 +161,8 @@ class CaseText:
         if not before:
             return check.stop
         at, quoted = before[-1], self._in_literals
-        ends = [it.end() for it in _SENTENCE_END.finditer(self.text) if it.start() not in quoted]
-        start = max((it for it in ends if it <= check.start), default=0)
+        starts = (it.start for it in sentences(self.text) if it.start - 1 not in quoted)
+        start = max((it for it in starts if it <= check.start), default=0)
         opens = 0 <= at - start <= _OPENING and quoted.isdisjoint(range(start, at))
         opens &= at in self.expected or not _STEP_NUMBER.match(
             self.text, self.text.rfind("\n", 0, at) + 1

@@ -9,11 +9,11 @@ from typing import Final
 from ledger_core.drivers import Intent
 from ledger_core.errors import Refused
 from ledger_core.model.dates import moment
-from ledger_core.model.paths import MISSING, extract, parse
+from ledger_core.model.paths import extract, parse
 from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Action, Check, Locator, Read
 from ledger_core.model.values import exact, shown
-from ledger_guide.actions import PASSIVE, effective, inputs_of, is_change, presses, url_of
+from ledger_guide.actions import PASSIVE, effective, inputs_of, url_of
 from ledger_guide.commitment import Owed
 from ledger_guide.expectations import (
     all_names,
@@ -23,7 +23,6 @@ from ledger_guide.expectations import (
     is_in_milliseconds,
     own_names,
 )
-from ledger_guide.guards import filter_terms
 from ledger_guide.literals import (
     goes_to,
     holds,
@@ -36,14 +35,13 @@ from ledger_guide.literals import (
     past_host,
     stem,
 )
-from ledger_guide.trace import CHOSEN, LINK, Trace
+from ledger_guide.places import is_subject, only_points
+from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
 
 # An API may take a day only as an instant.
 _TIME_OF_DAY: Final = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:.]+(?:Z|[+-][\d:]+)?$")
 _BY_TEXT: Final = re.compile(r""":(?:text-is|has-text|text|under)\((?:"[^"]*"|'[^']*'|[\w ]*)\)""")
-_FIELDS: Final = ("textbox", "searchbox", "combobox", "spinbutton")
-_PLACES: Final = "heading|dialog|alertdialog|region|group|form|tabpanel|navigation|table|title:"
 
 
 def about_literals(
@@ -69,53 +67,13 @@ def about_literals(
         if not (using or re.search(r"\d", literal)) and (beside := next(near, None)):
             yield trace.words.choice("only_beside", beside, literal=said)
         elif not using and (is_replaced or not _acts(trace, it, literal)):
-            if not is_replaced and _points(trace, it, literal, known.values()):
+            if not is_replaced and only_points(trace, it, literal, known.values()):
                 yield trace.words.choice("only_points", literal=said)
             else:
                 kind = "unused_literal" if it.steps else "unchecked_literal"
                 yield trace.words.doubt(kind, literal=said)
         elif using and not it.steps and using.isdisjoint(it.checks):
             yield trace.words.choice("checked_apart", literal=said)
-
-
-def _points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check]) -> bool:
-    """Whether a literal that no action used may only say where to click or what to read."""
-    acted = [it for it in trace.step.dispatched if it.action.do not in PASSIVE]
-    if not owed.steps:
-        # A check may say which choice it follows, as in: With "Yes", one user is left.
-        return not numbers(literal) and any(is_one_of(literal, it.names) for it in acted[-1:])
-    controls = r"button(?!.*\[expanded\])|link|option(?!.*\[selected\])|checkbox|radio|tab|menuitem"
-    is_control = _is_shown_as(trace, controls, literal)
-    if acted and not is_control and _is_title(trace, acted, literal):
-        return True
-    if any(is_change(it.action) and inputs_of(it.action) for it in acted) or is_address(literal):
-        return False
-    if is_control:
-        clicks = [it for it in acted if presses(it.action)]
-        return owed.has_reading and any(trace.acts_on("link", it) for it in clicks)
-    own = {check.id for check in trace.step.step.checks}
-    return any(holds(name, literal) for it in checks if it.id in own for name in _anchors(it))
-
-
-def _is_title(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
-    """Whether it titles a section or a field, and nothing was entered in its place."""
-    titles = [title for it in acted for title in it.titles]
-    # A case may say to leave a field alone, or to choose what is chosen already.
-    titles += CHOSEN.findall("\n".join(trace.pages))
-    titles += [it.name or "" for it in trace.shown if it.role in _FIELDS]
-    return is_one_of(literal, titles) and _enters_nothing_else(trace, acted)
-
-
-def _enters_nothing_else(trace: Trace, acted: Sequence[Intent]) -> bool:
-    """Whether all that was entered is the case's own, or was read from the app."""
-    known = [*trace.literals(), *map(as_text, trace.read_values())]
-    sentence = trace.filled(trace.commitment.instructions)
-    return all(
-        holds(sentence, as_text(value))
-        or any(is_same(value, it) or is_piece_of_day(value, it, sentence) for it in known)
-        for it in acted
-        for value in inputs_of(it.action)
-    )
 
 
 def _checks(trace: Trace, check: Check, literal: str) -> bool:
@@ -142,10 +100,10 @@ def _checks(trace: Trace, check: Check, literal: str) -> bool:
         return any(holds(it, literal) for it in names) or _has_been_at(trace, literal, [])
     path, urls = (read or "").partition(".")[2], _asked(trace, read)
     # The address that was asked may name what the check is about, if it expects another.
-    is_subject = any(holds(check.text, as_text(it)) for it in expected_values(check))
-    names = (path, *(map(past_host, urls) if is_subject else ()))
+    is_other = any(holds(check.text, as_text(it)) for it in expected_values(check))
+    names = (path, *(map(past_host, urls) if is_other else ()))
     requests = [it for each in trace.done.values() for it in each if it.as_ == own][-1:]
-    if is_subject and any(_refers_to(trace, it, literal) for it in requests):
+    if is_other and any(_refers_to(trace, it, literal) for it in requests):
         return True
     return any(holds(it, literal) for it in names) or _has_been_at(trace, literal, urls)
 
@@ -157,7 +115,7 @@ def _asked(trace: Trace, path: str | None) -> list[str]:
 
 
 def _has_been_at(trace: Trace, literal: str, urls: list[str]) -> bool:
-    urls = urls + [url for page in trace.pages for url in LINK.findall(page)[:1]]
+    urls = urls + [page.url for page in trace.pages]
     return is_address(literal) and any(goes_to(it, literal) for it in urls)
 
 
@@ -172,8 +130,6 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     times = (trace.commitment.times.get(key, None if enters else 1) for key in owed.steps)
     if any(_carries(trace, it, literal) for it in acted) or _has_been_at(trace, literal, urls):
         return True
-    if _is_confirmed(trace, acted, literal):
-        return True
     if any(_refers_to(trace, it, literal) for key in owed.steps for it in trace.done.get(key, ())):
         return True
     if acted and any(it and is_same(it, literal) for it in times):
@@ -183,34 +139,16 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     if not is_named and any(_names(step.values.filled(it), literal) for it in step.done):
         # It was left out, since its target was not there.
         return owed.has_reading and not owed.steps
-    if _is_shown_as(trace, "button", literal) and owed.steps:
+    roles = {it.role for it in trace.named(literal)}
+    if "button" in roles and owed.steps:
         return owed.has_reading and is_named
     if owed.has_reading and (sent or not owed.steps):
         return True
-    # Words may also say where to act or look, or name what an earlier step entered.
     around = [text for it in acted for text in (it.row, *it.names, *all_names(it.action.on))]
-    earlier = (value for it in trace.all_sent() for value in inputs_of(it.action))
-    # If the step enters nothing in its place, a page's address or title may show it is about it.
-    places = [past_host(it.url or "") for it in acted if is_change(it.action)]
-    places += re.findall(r"(?m)^title: .*", "\n".join(trace.pages[-1:]))
-    is_about = _enters_nothing_else(trace, acted) and any(holds(it, literal) for it in places)
     return (
         any(holds(it, literal) for it in around)
-        or (is_named and not _is_shown_as(trace, "link", literal))
-        or (bool(acted) and _is_shown_as(trace, _PLACES, literal))
-        or (
-            bool(acted) and (is_about or not enters) and any(is_same(it, literal) for it in earlier)
-        )
-    )
-
-
-def _is_confirmed(trace: Trace, acted: Sequence[Intent], literal: str) -> bool:
-    """A precondition may state a number that the app sets itself, as a version is."""
-    if not (literal.isdigit() and any(it.action in trace.preconditions() for it in acted)):
-        return False
-    bodies = (extract(it.real, ("body",)) for it in trace.step.observations)
-    return any(
-        is_same(value, literal) for it in bodies if it is not MISSING for value in leaves(it)
+        or (is_named and "link" not in roles)
+        or is_subject(trace, acted, literal)
     )
 
 
@@ -227,11 +165,6 @@ def _refers_to(trace: Trace, action: Action, literal: str) -> bool:
             if type(thing) is dict and any(it in (literal, stem(literal)) for it in thing.values()):
                 return True
     return False
-
-
-def _is_shown_as(trace: Trace, roles: str, literal: str) -> bool:
-    names = re.findall(rf'^[ -]*(?:{roles}) "(.*?)"(?![^\s:])', "\n".join(trace.pages), re.M)
-    return is_one_of(literal, names)
 
 
 def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
@@ -261,13 +194,6 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
         if is_part or is_same(value, literal) or value == b64encode(literal.encode()).decode():
             return True
     return False
-
-
-def _anchors(check: Check) -> list[str]:
-    """The words by which it finds the row or the item that holds its value."""
-    if isinstance(read := check.read, Read):
-        return all_names(read.on and read.on.within)
-    return [term for term, _ in filter_terms(read or "")]
 
 
 def _names(action: Action, literal: str) -> bool:

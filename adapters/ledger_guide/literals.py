@@ -37,6 +37,8 @@ _HOST: Final = re.compile(r"^[a-z]+://[^/?#]*")
 # How a case writes the part of an address that it cannot know.
 _GAP: Final = re.compile(r"(\$?\{[^{}]*\}|<[^<>]*>|(?<=/):\w+)")
 _DAY: Final = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
+# Not the signs that may belong to a number. Chinese and Japanese part no words with spaces.
+_SET_OFF: Final = re.compile(r" ?([^\w .,+−-]|[\u3040-\u30ff\u3400-\u9fff]) ?")
 _OTHER_NOTATION: Final = str.maketrans(".,", ",.")
 
 
@@ -71,8 +73,14 @@ def literals_in(text: str) -> Iterator[Written]:
             yield Written(inner, "token", *found.span())
 
 
+def unspaced(text: str) -> str:
+    """Without the spaces that only set off a sign, as in "ann / mill". A locator ignores them."""
+    return _SET_OFF.sub(r"\1", text)
+
+
 def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
+    words = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()
+    return unspaced(" ".join(words))
 
 
 def stem(literal: str) -> str:

@@ -4,17 +4,18 @@ from typing import Final
 
 from attrs import define, field
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from ledger_core.engine import OpenStep, Veto
-from ledger_core.model.compare import Judgement
+from ledger_core.model.compare import PATTERN_OPS, Judgement
 from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Check, Read
 from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
-from ledger_guide.expectations import own_names
-from ledger_guide.literals import folded, holds
-from ledger_guide.trace import CHOSEN
+from ledger_guide.expectations import own_names, passes_on
+from ledger_guide.literals import folded, holds, unspaced
+from ledger_guide.snapshots import Page
 from ledger_guide.words import Finding, Words
 
 _MOST_LINES: Final = 5
@@ -66,10 +67,16 @@ class SecondLook:
         is_text = get is not None and type(actual) is type(ready.expected) is str
         if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
             self.query(check, "only_a_part", actual=told)
+        if get in ("text", "texts") and ready.op not in PATTERN_OPS and not ready.expected_from:
+            expected, read = (with_texts(it, unspaced) for it in (ready.expected, actual))
+            if (expected, read) != (ready.expected, actual) and passes_on(
+                replace(ready, expected=expected), read
+            ):
+                self.query(check, "other_spacing", actual=told)
         is_in_list = type(actual) is list and ready.op == "contains"
         if is_in_list and any(holds(as_text(it), as_text(ready.expected)) for it in actual):
             self.query(check, "whole_items")
-        if get == "value" and ready.expected in CHOSEN.findall(page):
+        if get == "value" and ready.expected in Page(page).chosen():
             self.query(check, "value_of_option")
         if actual == [] and get in guards.NOTHING:
             self.query(check, "no_items")

@@ -24,7 +24,7 @@ from ledger_guide.actions import (
 from ledger_guide.expectations import chain, own_names
 from ledger_guide.guards import is_placed
 from ledger_guide.literals import goes_to, holds, is_address, is_same, leaves, past_host
-from ledger_guide.trace import LINK, Trace
+from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
 
 
@@ -112,14 +112,14 @@ def _led_away(trace: Trace, first: Intent, second: Intent) -> bool:
         # That shows only afterwards.
         return second not in trace.all_sent()
     later = trace.step.dispatched[trace.step.dispatched.index(second) + 1 :]
-    after = [*(it.url for it in later[:1]), *LINK.findall("".join(trace.pages[-1:]))[:1]]
-    return bool(after) and _path(first.url) == _path(second.url) != _path(after[0])
+    after = later[0].url if later else trace.page.url
+    return bool(after) and _path(first.url) == _path(second.url) != _path(after)
 
 
 def _confirms(trace: Trace, first: Intent, second: Intent) -> bool:
     """Whether a button gave way to a form, which has a button of the same name to send it."""
-    lines = [f'- button "{name}"' for name in second.names]
-    is_alone = all(page.count(line) < 2 for page in trace.pages for line in lines)
+    buttons = ([it.called for it in page.nodes if it.role == "button"] for page in trace.pages)
+    is_alone = all(names.count(name) < 2 for names in buttons for name in second.names)
     return second.in_form and not first.in_form and is_alone
 
 

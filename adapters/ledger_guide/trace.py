@@ -1,8 +1,6 @@
 """What one instance has dispatched and been shown so far, for the rules to look at."""
 
-import re
 from collections.abc import Iterable
-from typing import Final
 from urllib.parse import urljoin
 
 from msgspec.structs import replace
@@ -17,12 +15,9 @@ from ledger_core.model.values import Value
 from ledger_guide.actions import inputs_of
 from ledger_guide.commitment import Commitment
 from ledger_guide.expectations import chain, own_names
-from ledger_guide.literals import past_host
+from ledger_guide.literals import is_one_of, past_host
+from ledger_guide.snapshots import Node, Page
 from ledger_guide.words import Finding, Words
-
-LINK: Final = re.compile(r'(?:^|\[)url[:=] ?"?([^\s"\]]+)', re.M)
-CHOSEN: Final = re.compile(r'- option(?=.*\[selected\]).*?"(.*?)"')
-_NAMED: Final = re.compile(r'^[ -]*(\w+) "(.*?)"(?![^\s:])', re.M)
 
 
 class Trace:
@@ -43,7 +38,7 @@ class Trace:
         # The same with its reads, and with placeholders.
         self.done: dict[str, list[Action]] = {}
         # The pages that the open step was shown, and every address that a page has offered.
-        self.pages: list[str] = []
+        self.pages: list[Page] = []
         self.offered: set[str] = set()
         # The named elements of all pages so far.
         self.shown: set[Locator] = set()
@@ -62,11 +57,20 @@ class Trace:
                 self.recorded[event] = None
                 self.step.record(event)
 
-    def saw(self, page: str) -> None:
-        self.pages.append(page)
-        self.shown.update(Locator(role=role, name=name) for role, name in _NAMED.findall(page))
-        here, *links = LINK.findall(page) or [""]
-        self.offered.update(past_host(urljoin(here, it)) for it in (here, *links))
+    def saw(self, snapshot: str) -> None:
+        self.pages.append(page := Page(snapshot))
+        self.shown.update(Locator(role=it.role, name=it.called) for it in page.nodes if it.name)
+        self.offered.update(past_host(urljoin(page.url, it)) for it in (page.url, *page.links()))
+
+    @property
+    def page(self) -> Page:
+        """The last one seen."""
+        return self.pages[-1] if self.pages else Page()
+
+    def named(self, literal: str) -> list[Node]:
+        """The elements of that name, on the open step's pages."""
+        nodes = (it for page in self.pages for it in page.nodes if it.name)
+        return [it for it in nodes if is_one_of(literal, [it.called])]
 
     def known_words(self) -> str:
         """The case's words, and all that was entered or read as text."""
@@ -113,6 +117,6 @@ class Trace:
             return True
         if role != "button" and self.acts_on("button", intent):
             return False
-        # Each line of that role, with those under it.
-        parts = re.findall(rf"(?m)^(( *)- {role}\b.*(?:\n\2 .*)*)", "\n".join(self.pages))
-        return any(f'"{it}"' in part for part, _ in parts for it in intent.names or own_names(on))
+        holders = (it for page in self.pages for it in page.nodes if it.role == role)
+        inside = {text for each in holders for it in each.walk() for text in (it.called, it.says)}
+        return not inside.isdisjoint(intent.names or own_names(on))

@@ -9,14 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Final, Literal, NamedTuple
 
-from attrs import define, field
+from attrs import define
 
-_STRING: Final = r'"(?:[^"\\]|\\.)*"'
-_LINE: Final = re.compile(
-    rf"(?P<role>\w+)(?: (?P<name>{_STRING}))?(?P<states>(?: \[(?:{_STRING}|[^]\"])*\])*?)"
-    rf"(?: \[ref=(?P<ref>\w+)\])?(?:: (?P<text>{_STRING}))?"
-)
-_URL: Final = re.compile(rf" \[url={_STRING}\]")
+from ledger_guide.snapshots import URL_STATE, Node
+
 _MESSAGES: Final = ("alert", "status")
 _URGENT: Final = ("dialog", "alertdialog", *_MESSAGES)
 # Fewer lines than this take less room than saying that they are as before.
@@ -39,25 +35,11 @@ _Style = Literal["full", "change", "brief", "item", "part"]
 
 
 @define(eq=False)
-class _Node:
-    line: str
-    # Where its line starts in the snapshot.
-    offset: int
-    role: str = ""
-    name: str = ""
-    states: str = ""
-    ref: str = ""
-    text: str = ""
-    children: "list[_Node]" = field(factory=list)
+class _Node(Node):
     # What it is known by, and its sibling before it, with all that is in it.
     key: str = ""
     content: tuple[str, int] = ("", 0)
     was_shown: bool = False
-
-    def walk(self) -> "Iterator[_Node]":
-        yield self
-        for child in self.children:
-            yield from child.walk()
 
 
 class _Line(NamedTuple):
@@ -84,11 +66,11 @@ class PageChanges:
 
     def note(self, snapshot: str) -> list[_Node]:
         """Forget whatever reads otherwise now, since the agent may be shown that."""
-        roots = _parsed(snapshot)
-        for node in _walk(roots):
+        _identify(top := _Node.parsed(snapshot))
+        for node in _walk(top.children):
             if self._shown.get(node.key) != node.content:
                 self._shown.pop(node.key, None)
-        return roots
+        return top.children
 
     def shortened(self, snapshot: str, most: int) -> Shortened:
         roots = self.note(snapshot)
@@ -149,7 +131,7 @@ class PageChanges:
                 continue
             options = [it for it in run if it.role == "option"]
             spare = options[_MOST_OPTIONS // 2 :] if len(options) > _MOST_OPTIONS else []
-            left_out = {it for it in spare if "[selected]" not in it.states}
+            left_out = {it for it in spare if not it.is_chosen}
             for node in (it for it in run if it not in left_out):
                 yield from self._whole(node, "item" if node in later and style != "full" else style)
             if left_out:
@@ -201,25 +183,6 @@ def _flowed(lines: Iterable[_Line]) -> Iterator[_Line]:
         yield _joined(row) if len(row) > 1 else row[0]
 
 
-def _parsed(snapshot: str) -> list[_Node]:
-    top, offset = _Node("", 0), 0
-    open_nodes = [(-1, top)]
-    for whole in snapshot.split("\n"):
-        line = whole.lstrip(" ")
-        depth, parts = len(whole) - len(line), _LINE.fullmatch(line.removeprefix("- "))
-        if line.startswith("- ") and parts:
-            node = _Node(line[2:], offset, **parts.groupdict(""))  # type: ignore[arg-type]
-        else:
-            node = _Node(line, offset)
-        while open_nodes[-1][0] >= depth or (len(open_nodes) > 1 and not open_nodes[-1][1].role):
-            open_nodes.pop()
-        open_nodes[-1][1].children.append(node)
-        open_nodes.append((depth, node))
-        offset += len(whole) + 1
-    _identify(top)
-    return top.children
-
-
 def _identify(parent: _Node) -> None:
     before = ""
     for node in parent.children:
@@ -266,7 +229,7 @@ def _own(node: _Node, style: _Style) -> str:
     name, text, states = node.name, node.text, node.states
     # A link's words say where it leads.
     if re.search(r"[^\W\d]", name) or style == "part":
-        states = _URL.sub("", states)
+        states = URL_STATE.sub("", states)
     if name.casefold() == text.casefold():
         text = ""
     is_plain = node.role in _PLAIN or (style == "part" and node.role in ("link", "cell"))

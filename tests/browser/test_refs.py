@@ -166,6 +166,15 @@ async def test_what_reads_the_same_on_the_next_page_keeps_its_ref_and_nothing_el
         await user.do("click", delete)
 
 
+async def test_a_field_keeps_its_ref_on_a_form_that_is_opened_again(user, site):
+    await user.goto(site.page("<label>Title <input></label>"))
+    field = await user.ref('textbox "Title"')
+
+    await user.goto(site.page("<label>Title <input value=Setup></label>"))
+
+    assert await user.ref('textbox "Title"') == field
+
+
 async def test_a_row_is_not_told_by_the_month_of_its_date(user, site):
     rows = "<ul><li><b>v1</b> <i>Mar 3, 2027</i><button>Edit</button><li><button>Edit</button>"
     await user.goto(site.page(rows))

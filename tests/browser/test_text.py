@@ -96,6 +96,8 @@ async def test_controls_are_used_as_a_person_would_use_them(user, site):
         ("check", {"css": "#box"}, f"<label>{box} hidden>I accept <a href=/>all the terms</a>"),
         ("check", agree, f"<label><input type=checkbox onclick='{later}'>Agree</label>"),
         ("click", {"text": "Don't save..."}, button),
+        ("click", {"text": "ann/mill"}, "<button onclick=say(true)>ann / <b>mill</b></button>"),
+        ("click", {"role": "button", "name": "确定"}, "<button onclick=say(true)>确 定</button>"),
         ("click", {"role": "button"}, modal),
     ]:
         await user.goto(site.page(SAY + html))
@@ -195,6 +197,13 @@ async def test_wording_that_matched_whole_before_may_be_absent_beside_a_longer_o
     reading = await user.reading("visible", {"text": "Delete"})
 
     assert (reading.value, reading.unseen) == (False, None)
+
+
+async def test_spaces_count_where_they_could_change_a_number(user, site):
+    await user.goto(site.page("<p>Change - 3<p>Sizes 1, 200<p>$ 5"))
+    sought = (Locator(text=it, exact=False) for it in ("-3", "1,200", "$5"))
+
+    assert [await user.read("count", it) for it in sought] == [0, 0, 1]
 
 
 async def test_a_click_goes_where_a_person_would_click(user, site):

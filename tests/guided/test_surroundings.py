@@ -361,3 +361,35 @@ async def test_a_value_is_tied_to_the_heading_that_its_check_names(tmp_path, sit
 
     assert (it.status, it.review.choices) == ("PASS", ())
     assert '#out:under(\\"Sent\\")' in (agent.directory / "replay.json").read_text()
+
+
+async def test_spaces_around_a_sign_hide_no_text_and_fail_no_check_unasked(tmp_path, site):
+    html = "<ul><li><a href=/>ann</a> / <a href=/>mill</a></ul>"
+    listed, read = expect('"ann/mill" shows', "contains", "ann/mill"), bind(page("text", css="li"))
+    sought = bind(page("visible", text="ann/mill", within=BODY))
+    gone = expect('"ann/mill" is gone', "visible", False)
+
+    found, said = await statuses(
+        tmp_path,
+        site,
+        case("Look;", html, [OPEN, read], [sought], check=listed),
+        case("Look;", html, [OPEN, read], [read], check=listed),
+        case("Look;", html, [OPEN, sought], check=gone),
+    )
+
+    assert found == ["PASS", "FAIL", "FAIL"]
+    assert "differs only in its spaces" in said[0]
+
+
+async def test_an_unquoted_word_with_a_digit_may_name_a_field_of_the_answer(tmp_path, site):
+    def asking(words):
+        check = expect("it is 200", "eq", 200)
+        return case(words, "", [post("/keys", {}), bind("r.status")], check=check)
+
+    site.file(b'{"sha1": "ab", "private": false}', "application/json", at="/keys")
+    worded = ("Get a sha1;", "Get a sha256;", 'Get a "private" one;')
+
+    found, said = await statuses(tmp_path, site, *map(asking, worded))
+
+    assert found == ["PASS", "ERROR", "ERROR"]
+    assert 'says "private", and no dispatched action' in said[2]

@@ -93,8 +93,10 @@ const cssTest = (selector, scope) => {
 
 // ---- Wording
 
-// Nobody types curly quotes or an ellipsis in a plan.
-const asTyped = text => text.toLowerCase().replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replaceAll("...", "…");
+// Not the signs that may belong to a number. Chinese and Japanese part no words with spaces.
+const SET_OFF = / ?([^\p{L}\p{N}\p{M}_ .,+−-]|[\u3040-\u30ff\u3400-\u9fff]) ?/gu;
+// Nobody types curly quotes or an ellipsis in a plan, or the spaces of "ann / mill".
+const asTyped = text => text.toLowerCase().replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replaceAll("...", "…").replace(SET_OFF, "$1");
 // The colon after a label and the star of a required field are no part of the wording.
 const comparable = text => asTyped(fold(text)).replace(/^\* ?(?=.)|(?<=.)[ :：*]+$/g, "");
 const LETTER = "[A-Za-z\\u00c0-\\u024f\\u0370-\\u052f]";
