@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from typing import Final
+from urllib.parse import parse_qsl
 
 from msgspec import UNSET
 
@@ -41,9 +42,22 @@ def effective(sent: Sequence[Intent]) -> Iterator[Intent]:
 
 
 def inputs_of(action: Action, *, keys: bool = False) -> list[Value]:
-    body = None if action.json is UNSET else action.json
-    given = [action.value, action.params, body, action.form, action.args, action.auth]
+    given = [action.value, action.params, _json(action), action.form, action.args, action.auth]
     return list(leaves(exact([*given, action.headers, action.files]), keys=keys))
+
+
+def fields_of(intent: Intent) -> Iterator[tuple[str, Value]]:
+    """Each value that it enters or sends, after a name of its field."""
+    action = intent.action
+    if action.on:
+        yield from product(intent.names, [*inputs_of(action), *intent.names])
+    for given in exact([action.params, action.form, action.headers, action.args, _json(action)]):
+        yield from given.items() if type(given) is dict else ()
+    yield from parse_qsl(url_of(action).partition("?")[2]) + parse_qsl(action.body or "")
+
+
+def _json(action: Action) -> Value:
+    return None if action.json is UNSET else action.json
 
 
 def url_of(action: Action) -> str:

@@ -1,5 +1,7 @@
 """Taking turns: what an agent is told, all of it masked, and the wait for its next call."""
 
+from typing import Final
+
 import anyio
 from attrs import define, field, frozen
 
@@ -10,6 +12,10 @@ from ledger_core.model.statuses import Phase, StepStatus
 from ledger_core.model.values import Value
 from ledger_guide.calls import Look, StepCall
 from ledger_guide.case_text import CaseText
+
+# An agent may send calls ahead, with the numbers that it expects. Skipping so many voids them,
+# where they would act in a step that they were not meant for.
+_CALLS_AHEAD: Final = 10
 
 
 @frozen
@@ -73,6 +79,11 @@ class Turn:
     busy: bool = False
     finished: Finished | None = None
 
+    @property
+    def went_otherwise(self) -> bool:
+        """Whether the next call is another than the agent could have foreseen."""
+        return bool(self.refusals) or any(it.skipped for it in self.ended)
+
 
 class Exchange:
     """The engine has a task of its own, so a call that its host abandons still ends properly."""
@@ -96,6 +107,8 @@ class Exchange:
     async def wait(self, deadline: float) -> StepCall | Look | None:
         """Rest until the agent calls, something changes, or `deadline` passes."""
         if not self._woken.is_set():
+            if self.turn.number != self._offered and self.turn.went_otherwise:
+                self.turn.number += _CALLS_AHEAD
             self._offered = self.turn.number
             self._idle.set()
             with anyio.CancelScope(deadline=deadline):

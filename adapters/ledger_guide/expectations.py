@@ -25,7 +25,7 @@ from ledger_core.model.compare import (
 )
 from ledger_core.model.dates import is_dated
 from ledger_core.model.placeholders import SEEN, as_text, names_in
-from ledger_core.model.plan import Check, Locator, Read
+from ledger_core.model.plan import Check, Locator, Op, Read
 from ledger_core.model.translation import tr
 from ledger_core.model.untyped import ORDERINGS, as_number, typed_like
 from ledger_core.model.validation import check_faults
@@ -36,6 +36,8 @@ from ledger_guide.words import Words
 
 FLAGS: Final = ("visible", "enabled", "checked")
 _FLAG_OPS: Final = ("visible", "exists", "empty")
+# What is asked of some item of a list, as asked of the one item that was pointed at.
+_OF_ONE_ITEM: Final[dict[Op | None, Op]] = {"some": "eq", "some_matches": "matches"}
 _OPTIONS: Final = ("offset", "tolerance", "plus", "minus", "any_order", "ignore_case")
 _TEXTS: Final = ("text", "texts", "value", "attribute", "title", "url", "path", "style", "dialog")
 # Comparators whose expected value has a form of its own, with a reading to try that on. Once the
@@ -192,6 +194,8 @@ def fitted(check: Check, ready: Check, found: Value, words: Words) -> Check:
             return replace(check, op="type", expected="not null" if is_there else "null")
     if get == "visible" and type(ready.expected) is not bool and not check.expected_from:
         return _as_presence(check, ready, words)
+    if get == "text" and op in _OF_ONE_ITEM:
+        check = replace(check, op=(op := _OF_ONE_ITEM[op]))
     if get == "attribute" and type(expected) is bool and op in ("eq", "neq"):
         return replace(check, expected=as_text(expected))
     is_flag = type(typed_like(True, "eq", ready.expected)) is bool

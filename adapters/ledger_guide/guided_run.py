@@ -17,7 +17,7 @@ from ledger_core.engine import VARIABLE_PREFIX, Finished, Run, RunOptions
 from ledger_core.errors import BadInput, IllegalEvent, Refused
 from ledger_core.model import events as ev
 from ledger_core.model.instances import PlannedStep, case_id, steps_of
-from ledger_core.model.placeholders import with_names
+from ledger_core.model.placeholders import SECRET, with_names
 from ledger_core.model.plan import Case, Plan, Step
 from ledger_core.model.reviews import amended
 from ledger_core.model.translation import tr_noop
@@ -108,6 +108,8 @@ class GuidedRun:
         )
         self._planning_deadline = math.inf
         self._refused: TextPlan | None = None
+        # The placeholders for the `secrets` of the agent's drafts, in their order.
+        self.named_secrets: list[str] = []
         self.run.on_change = self._exchange.wake
         self.run.is_idle = lambda: not self._exchange.busy
 
@@ -209,6 +211,8 @@ class GuidedRun:
             raise self._refusal(self._words.say("plan_is_frozen"))
         if self.run.name_secrets(draft.secrets):
             raise self._refusal(self._words.say("secret_not_in_task"))
+        names = (it for it in map(self.masked, draft.secrets) if it.startswith(f"${{{SECRET}"))
+        self.named_secrets = list(dict.fromkeys([*self.named_secrets, *names]))
         # A draft may spell the secrets that it names, and the tasks now hold them by name.
         mask = partial(with_texts, change=self.masked)
         draft = rewritten(

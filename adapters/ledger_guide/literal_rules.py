@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
+from msgspec import UNSET
+from msgspec.structs import replace
+
 from ledger_core.drivers import Intent
 from ledger_core.errors import Refused
 from ledger_core.model.dates import moment
@@ -13,7 +16,7 @@ from ledger_core.model.paths import extract, parse
 from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Action, Check, Locator, Read
 from ledger_core.model.values import exact, shown
-from ledger_guide.actions import PASSIVE, effective, inputs_of, url_of
+from ledger_guide.actions import PASSIVE, effective, fields_of, inputs_of, url_of
 from ledger_guide.commitment import Owed
 from ledger_guide.expectations import (
     all_names,
@@ -27,11 +30,13 @@ from ledger_guide.literals import (
     goes_to,
     holds,
     is_address,
+    is_code_in,
     is_one_of,
     is_piece_of_day,
     is_same,
     leaves,
     numbers,
+    pairs_in,
     past_host,
     stem,
 )
@@ -79,6 +84,11 @@ def about_literals(
 def _checks(trace: Trace, check: Check, literal: str) -> bool:
     """Whether the check expects the literal, or finds its value by it."""
     if check.unchecked is not None or expects(check, literal):
+        return True
+    if (pairs := pairs_in(literal)) and all(
+        expects(check, value) and _checks(trace, replace(check, expected=UNSET), name)
+        for name, value in pairs
+    ):
         return True
     if is_address(literal) and any(
         goes_to(it, literal) for it in _asked(trace, check.expected_from)
@@ -148,7 +158,8 @@ def _acts(trace: Trace, owed: Owed, literal: str) -> bool:
     return (
         any(holds(it, literal) for it in around)
         or (is_named and "link" not in roles)
-        or is_subject(trace, acted, literal)
+        # An address that was typed may have gone round a link that is missing.
+        or (any(it.action.do != "goto" for it in acted) and is_subject(trace, acted, literal))
     )
 
 
@@ -177,6 +188,13 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
     parts += [*map(as_text, leaves(exact(files))), *(action.modifiers or ())]
     if is_one_of(literal, names) or any(holds(it or "", literal) for it in parts):
         return True
+    fields, pairs = list(fields_of(intent)), pairs_in(literal)
+    if pairs and all(
+        any(is_one_of(name, [key]) and is_same(value, said) for key, value in fields)
+        for name, said in pairs
+    ):
+        return True
+    whole = trace.filled(trace.commitment.text.text)
     written = sorted(trace.literals(), key=len)
     sentence = trace.filled(trace.commitment.instructions)
     for value in inputs_of(action, keys=True):
@@ -187,6 +205,8 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
         is_part = literal in text and holds(text, literal) and not any(map(str.isalnum, rest))
         # A number may be one word of a name that the step spells out, as in Sprint 12.
         is_part |= literal.isdigit() and holds(text, literal) and holds(sentence, text)
+        # What the case sets off as code is entered whole, with any quote marks in it.
+        is_part |= holds(text, literal) and is_code_in(whole, text)
         # One field may take a day and a time that the case gives apart.
         is_time = ":" in literal and moment(value, None) is not None
         is_part |= is_time and holds(text.replace("T", " "), literal)

@@ -16,8 +16,10 @@ from ledger_core.model.values import Value
 TELLING: Final = 3
 _UNITS: Final = "$€£¥￥₹₩₽%％"
 # A gap, such as <id>, may be named in any language.
-_IN_URL: Final = r"(?><[^<>/\n]{1,40}>|\{[^{}/\n]{1,40}\}|[!#-&(-;=?-\[\]-_a-{}~<>])"
+_IN_URL: Final = r"(?><[^<>/\n]{1,40}>|\{[^{}/\n]{1,40}\}|[!#-&(-;=?-\[\]-_a-{}~<>À-ɏ])"
 _ADDRESS: Final = (
+    # In a code span it may be in any script, since its end is marked.
+    r"(?<=`)(?:https?://|/[A-Za-z_])[^`\s]*[^`\s\x00-\x7f][^`\s]*(?=`)|"
     rf"(?:https?://|(?<![A-Za-z0-9À-ɏ/<}}.])/(?=[A-Za-z_$:{{])){_IN_URL}*(?<![.,;:!?)\]*])"
 )
 _QUOTED: Final = (
@@ -65,7 +67,7 @@ def literals_in(text: str) -> Iterator[Written]:
         inner = found["quoted"][1:-1] if found["quoted"] else found[0]
         # French sets its quote marks off with spaces.
         inner = inner.strip() if found[0][0] == "«" else inner
-        if re.fullmatch(_ADDRESS, inner):
+        if found["address"] or re.fullmatch(_ADDRESS, inner):
             yield Written(inner, "address", *found.span())
         elif found["quoted"] and inner.strip():
             yield Written(inner, "quoted", *found.span())
@@ -105,6 +107,11 @@ def holds(text: str, part: str) -> bool:
     return bool(part) and re.search(before + re.escape(part) + after, folded(text)) is not None
 
 
+def is_code_in(text: str, part: str) -> bool:
+    """Whether `part` is all of a code span or a fenced block of `text`."""
+    return re.search(rf"(?:`|```\w+ ){re.escape(folded(part))}`", folded(text)) is not None
+
+
 def numbers(value: Value) -> set[Decimal]:
     """The numbers that `value` may spell, with either decimal mark."""
     if type(value) is str:
@@ -120,6 +127,14 @@ def is_same(value: Value, literal: str) -> bool:
         return True
     is_number = kind(value) == "number" or any(unit in literal + value for unit in _UNITS)
     return is_number and not numbers(value).isdisjoint(numbers(literal))
+
+
+def pairs_in(literal: str) -> list[tuple[str, str]]:
+    """The names and values of `state=open&page=2` or `Priority: High`, if that is all it holds."""
+    found = [
+        re.fullmatch(r"([^\W\d][\w .\[\]-]*?)(?: ?= ?|: )(.+)", it) for it in literal.split("&")
+    ]
+    return [(it[1], it[2].strip("\"'")) for it in found if it] if all(found) else []
 
 
 def is_piece_of_day(value: Value, literal: str, sentence: str) -> bool:

@@ -54,7 +54,7 @@ def only_points(trace: Trace, owed: Owed, literal: str, checks: Iterable[Check])
     if not owed.steps:
         # A check may say which choice it follows, as in: With "Yes", one user is left.
         return not numbers(literal) and any(is_one_of(literal, it.names) for it in acted[-1:])
-    if _is_in_answer(trace, acted, owed.literal):
+    if _is_in_answer(trace, acted, owed.literal) or is_subject(trace, acted, literal):
         return True
     is_control = any(map(_awaits_use, trace.named(literal)))
     is_label = bool(acted) and not is_control and is_one_of(literal, _labels(trace, acted))
@@ -75,9 +75,13 @@ def _awaits_use(node: Node) -> bool:
 
 
 def _labels(trace: Trace, acted: Sequence[Intent]) -> list[str]:
-    """What the app calls the things around the actions: titles, fields and chosen options."""
+    """What the app calls the things around the actions: titles, addresses, fields and choices."""
     labels = [title for it in acted for title in it.titles]
     labels += [it for page in trace.pages for it in page.chosen()]
+    segments = (
+        it for each in acted if each.action.on for it in past_host(each.url or "").split("/")
+    )
+    labels += [re.sub("[_-]", " ", it) for it in segments]
     labels += [it.name or "" for it in trace.shown if it.role in _FIELDS]
     return labels
 

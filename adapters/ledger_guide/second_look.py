@@ -81,7 +81,8 @@ class SecondLook:
         if actual == [] and get in guards.NOTHING:
             self.query(check, "no_items")
         sought = folded(_sought(pointed, actual))
-        if lines := [it.strip() for it in page.splitlines() if sought and sought in folded(it)]:
+        nodes = (it for it in Page(page).nodes if it.role) if sought else ()
+        if lines := [f"- {it.line}" for it in nodes if sought in folded(f"{it.called} {it.says}")]:
             key = "words_are_out_of_place" if check.position else "words_are_there"
             self.query(check, key, actual=told, lines="\n  ".join(lines[:_MOST_LINES]))
 

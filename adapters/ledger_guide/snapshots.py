@@ -12,6 +12,7 @@ _LINE: Final = re.compile(
     rf"(?P<role>\w+)(?: (?P<name>{_STRING}))?(?P<states>(?: \[(?:{_STRING}|[^]\"])*\])*?)"
     rf"(?: \[ref=(?P<ref>\w+)\])?(?:: (?P<text>{_STRING}))?"
 )
+_FACES: Final = ("combobox", "generic", "text")
 URL_STATE: Final = re.compile(rf" \[url=({_STRING})\]")
 
 
@@ -75,7 +76,11 @@ class Page:
 
     def chosen(self) -> list[str]:
         """What its drop-downs show."""
-        return [it.called or it.says for it in self.nodes if it.is_chosen]
+        boxes = (it for it in self.nodes if it.role == "combobox")
+        faces = (it for box in boxes for it in (box, *box.children) if it.role in _FACES)
+        return [it.says for it in faces] + [
+            it.called or it.says for it in self.nodes if it.is_chosen
+        ]
 
     def links(self) -> list[str]:
         return [_unquoted(url) for it in self.nodes for url in URL_STATE.findall(it.states)]

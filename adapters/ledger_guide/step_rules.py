@@ -137,6 +137,10 @@ def _unoffered(trace: Trace, action: Action) -> Iterator[Finding]:
     offered = trace.offered | {past_host(it) for it in map(str, observed) if is_address(it)}
     if not url or address in offered:
         return
+    alike = (it for it in map(past_host, filter(is_address, literals)) if _is_sibling(address, it))
+    if action.do == "goto" and (like := next(alike, None)):
+        yield trace.words.choice("by_name", url=address, like=like)
+        return
     is_own_query = action.do == "goto" and bool(address.partition("?")[2])
     if is_own_query and address not in map(past_host, literals):
         yield trace.words.choice("own_query", url=address)
@@ -153,6 +157,13 @@ def _unoffered(trace: Trace, action: Action) -> Iterator[Finding]:
         is_sent |= holds(query, literal) or (is_own and holds("/".join(names), literal))
         if is_sent and owed.steps and not is_address(literal):
             yield trace.words.doubt("address", literal=shown(owed.literal.text), url=address)
+
+
+def _is_sibling(address: str, written: str) -> bool:
+    """An address that ends in a name, as /wiki/Title does, shows how pages are opened by theirs."""
+    (folder, _, name), (own, _, _) = (it.rpartition("/") for it in (written, address))
+    is_name = name != name.lower() or not name.isascii()
+    return is_name and folder == own != "" and "?" not in address + written
 
 
 def _own_part(address: str, offered: set[str]) -> str:

@@ -215,6 +215,8 @@ class ToolSession:
         match call:
             case TextPlan():
                 guided.plan(call)
+                if names := ", ".join(guided.named_secrets):
+                    return [active.replies.say("secrets", names=names)]
             case StepCall():
                 guided.step(call)
             case Look():

@@ -122,3 +122,12 @@ async def test_the_snapshot_has_no_inner_field_and_no_level_that_is_not_a_number
     assert (await user.session.snapshot()).splitlines()[2:] == [
         '- heading "Zone" [level=2] [ref=e1]'
     ]
+
+
+async def test_a_text_that_is_changed_and_then_replaced_is_no_error_of_the_page(user, site):
+    script = "this.firstChild.data = 'Saving'; this.replaceChildren('Saved')"
+    await user.goto(site.page(f'<button onclick="{script}">Save</button>'))
+
+    await user.do("click", {"text": "Save"})
+
+    assert (await user.read("text", {"role": "button"}), user.remarks()) == ("Saved", [])

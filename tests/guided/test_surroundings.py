@@ -393,3 +393,59 @@ async def test_an_unquoted_word_with_a_digit_may_name_a_field_of_the_answer(tmp_
 
     assert found == ["PASS", "ERROR", "ERROR"]
     assert 'says "private", and no dispatched action' in said[2]
+
+
+async def test_a_name_and_value_are_used_by_the_field_of_that_name(tmp_path, site):
+    def sending(**fields):
+        check = expect("it is 200", "eq", 200)
+        words = 'Send "state=open&kind=bug";'
+        return case(words, "", [post("/issues", fields), bind("r.status")], check=check)
+
+    def entering(label):
+        html = f"<label>Owner <input></label><label>Author <input></label>{SAVE}<p id=out>"
+        fill = {"do": "fill", "on": {"label": label}, "value": "ann"}
+        return case('Set "Owner: ann", and save.', html, [OPEN, fill, click("Save"), SEEN])
+
+    site.file(b"{}", "application/json", at="/issues")
+    sent = [sending(state="open", kind="bug"), sending(state="bug", kind="open")]
+
+    found, _ = await statuses(tmp_path, site, *sent, entering("Owner"), entering("Author"))
+
+    assert found == ["PASS", "ERROR", "PASS", "ERROR"]
+
+
+async def test_a_code_span_that_is_typed_whole_uses_the_literals_in_it(tmp_path, site):
+    def typing(text):
+        calls = [OPEN, enter(text), click("Save"), SEEN]
+        return case('Enter `say "hi" twice`.', f"<input>{SAVE}<p id=out>", calls)
+
+    found, _ = await statuses(tmp_path, site, typing('say "hi" twice'), typing('say "hi" once'))
+
+    assert found == ["PASS", "ERROR"]
+
+
+async def test_an_address_that_ends_in_a_name_shows_how_other_names_are_opened(tmp_path, site):
+    def opening(given, folder):
+        site.file(b"<p id=out>Done", "text/html", at=f"{folder}/Mill")
+        calls = [goto(given), goto(f"{folder}/Mill"), SEEN]
+        return case(f'Open {given}, then the page "Mill".', "", calls)
+
+    for it in ("/wiki/Main_Page", "/shop/cart"):
+        site.file(b"<p>Start", "text/html", at=it)
+    cases = [opening("/wiki/Main_Page", "/wiki"), opening("/shop/cart", "/shop")]
+    async with in_process(tmp_path) as agent:
+        (_, by_name), (said, other) = await play(agent, site, cases, bug=False)
+
+    assert (by_name.status, other.status) == ("PASS", "ERROR")
+    assert "as /wiki/Main_Page is opened" in str(by_name.review.choices)
+    assert "/shop/Mill" in said
+
+
+async def test_what_is_asked_of_some_item_may_be_asked_of_one_text(tmp_path, site):
+    def one_of(item):
+        check = expect(f'"{item}" is listed', "some", item)
+        return case("Look;", "<ul><li id=out>mug<li>pot</ul>", [OPEN, SEEN], [SEEN], check=check)
+
+    found, _ = await statuses(tmp_path, site, one_of("mug"), one_of("cup"))
+
+    assert found == ["PASS", "FAIL"]

@@ -353,3 +353,14 @@ async def test_a_file_that_is_refused_is_left_to_the_user(tmp_path):
 
     assert "cases.md:2" in refused
     assert "tell the user, who alone may change it" in refused
+
+
+async def test_a_call_sent_ahead_of_a_refusal_does_not_act_in_the_wrong_step(tmp_path, target):
+    async with in_process(tmp_path) as agent:
+        await agent.commit(target.url, ("Get", OK), ("Post",))
+        turn, missed = agent.turn, bind("r.body.nothing.here")
+        refused = await agent.step(get("/a"), checks=[missed])
+        await agent.call("step", turn=turn + 1, actions=[post("/pay", {})])
+
+    assert "Refused" in refused
+    assert [path for path, _ in target.requests] == ["/a"]

@@ -282,11 +282,9 @@ const roots = new Set();
 const changeListeners = [];
 const observer = new MutationObserver(records => {
   // The browser would fetch what speculation rules name with no request that could be held.
-  if (records.some(record => record.addedNodes.length)) {
-    for (const root of new Set(records.map(record => record.target.getRootNode()))) {
-      const scripts = root.getElementsByTagName?.("script") ?? root.querySelectorAll("script");
-      [...scripts].filter(script => /^\s*speculationrules\s*$/i.test(script.type)).forEach(script => script.remove());
-    }
+  for (const root of new Set(records.filter(record => record.addedNodes.length).map(record => record.target.getRootNode()))) {
+    const scripts = root.getElementsByTagName?.("script") ?? root.querySelectorAll("script");
+    [...scripts].filter(script => /^\s*speculationrules\s*$/i.test(script.type)).forEach(script => script.remove());
   }
   if (!activity.cause?.background && now() < activity.promptedAt + SHORT_MS) noteChange();
   changeListeners.forEach(listener => listener(records));
