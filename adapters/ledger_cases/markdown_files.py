@@ -22,6 +22,7 @@ from ledger_cases.markdown_headings import (
     is_context,
     is_index,
     owner_of,
+    sections_by_id,
     sections_with,
     warnings_about_headings,
 )
@@ -97,13 +98,15 @@ def _declared_headings(layout: str, line: int, outline: Outline) -> list[Section
 def _as_it_seems(outline: Outline, reader: Reader) -> WrittenFile:
     reading = reader.reading(outline.path)
     expectations = list(expectations_in(outline))
-    of_cases, of_steps = _sorted_tables(outline, reading, {owner_of(it) for it, _ in expectations})
+    expecting, by_id = {owner_of(it) for it, _ in expectations}, sections_by_id(outline)
+    of_cases, of_steps = _sorted_tables(outline, reading, expecting, set(by_id))
     expectations += of_steps
     if of_cases:
         mixed = ((n, _BESIDE_THE_TABLE) for _, n in expectations)
         refuse_any(mixed, outline)
         refuse_any(_doubts_about_rows(outline, of_cases, reading), outline)
         return _row_cases(outline, of_cases, None, reader)
+    expectations += [(it, it.start) for it in by_id if it not in expecting]
     if expectations:
         cases = sections_with(expectations, outline, reading)
         warnings = list(warnings_about_headings(outline, cases))
@@ -113,11 +116,12 @@ def _as_it_seems(outline: Outline, reader: Reader) -> WrittenFile:
 
 
 def _sorted_tables(
-    outline: Outline, reading: Reading, expecting: set[Section]
+    outline: Outline, reading: Reading, expecting: set[Section], by_id: Container[Section]
 ) -> tuple[list[Placed], list[tuple[Section, int]]]:
     """The tables of cases, and where a table of steps is all that says what a case expects.
 
-    `expecting` are the sections known to expect something. Any other table is data.
+    `expecting` are the sections known to expect something, and gains those that a table shows to.
+    Any other table is data.
     """
     is_one_case = cache(partial(_is_one_case, outline=outline))
     # A heading that is numbered along with those of cases is a case too.
@@ -133,7 +137,7 @@ def _sorted_tables(
             continue
         if names_its_rows(header) and header.of("steps") and (is_in_a_case or is_aside(section)):
             refuse_any([(line, "this table may hold cases, or be a part of one")], outline)
-        elif is_in_a_case or (counts_steps and not names_its_rows(header)):
+        elif is_in_a_case or ((counts_steps or owner in by_id) and not names_its_rows(header)):
             if header.of("expected") and owner not in expecting:
                 expecting.add(owner)
                 of_steps.append((section, line))

@@ -26,7 +26,15 @@ from ledger_cases.markdown_tables import fields_in
 from ledger_cases.readings import Reading
 from ledger_cases.table_columns import Table, known_in
 from ledger_cases.text_files import CUE, gherkin_outcomes, label_of, part_of, title_of
-from ledger_cases.titles import has_id, names_one_case, take_ids, take_tags, uncounted
+from ledger_cases.titles import (
+    are_a_series,
+    has_id,
+    names_one_case,
+    opens_with_code,
+    take_ids,
+    take_tags,
+    uncounted,
+)
 from ledger_cases.written_cases import TextCase, WrittenFile
 
 _SETTING: Final = re.compile(r"[^:：]{1,40}[:：][* ]*[!-~]+")
@@ -56,8 +64,36 @@ def expectations_in(outline: Outline) -> Iterator[tuple[Section, int]]:
 def _outcome_of_one_scenario(section: Section, outline: Outline) -> list[int]:
     lines = outline.step_lines(section)
     outcomes = list(gherkin_outcomes(lines))
-    is_one = sum(bool(_GHERKIN_SCENARIO.match(line)) for _, line in lines) < 2
-    return outcomes if section.level and is_one and len(outcomes) == 1 else []
+    return outcomes if section.level and len(outcomes) == 1 and not _has_scenarios(lines) else []
+
+
+def sections_by_id(outline: Outline) -> list[Section]:
+    """Headings in a series of ids, which show in any language that they are the cases."""
+    coded = [it for it in outline.sections if opens_with_code(it.title)]
+    if len({it.level for it in coded}) != 1 or not are_a_series([it.title for it in coded]):
+        return []
+    chosen = set(coded)
+    others = (it for it in outline.sections if chosen.isdisjoint(it.lineage()) and not is_aside(it))
+    has_other_cases = any(
+        not is_context(block, it, outline, numbered=False) for it in others for block in it.lists
+    )
+    return [] if has_other_cases or any(_may_be_a_group(it, outline) for it in coded) else coded
+
+
+def _may_be_a_group(section: Section, outline: Outline) -> bool:
+    """A heading with an id may also name a requirement, whose cases stand under it."""
+    starts = [outline.lines[it.start].lstrip()[:2] for it in section.lists]
+    return (
+        not section.blocks
+        or starts not in ([], ["1."], ["1)"])
+        or any(owner_of(it) is not section for it in section.children)
+        or any(opens_with_code(first_line(it)) for block in section.lists for it in block.items)
+        or _has_scenarios(outline.step_lines(section))
+    )
+
+
+def _has_scenarios(lines: Iterable[tuple[int, str]]) -> bool:
+    return sum(bool(_GHERKIN_SCENARIO.match(line)) for _, line in lines) > 1
 
 
 def sections_with(

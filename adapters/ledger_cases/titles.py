@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
@@ -16,6 +17,7 @@ _OPENING: Final = re.compile(
 )
 _CODE: Final = re.compile(rf"\W{{0,3}}({ID})(?![A-Za-z0-9])")
 _COUNTED: Final = re.compile(r"\W{0,8}(\w[^\d:：]{0,24}?) ?#?\d{1,4}\** ?(?:[:：.]|[-–—] |$)(.*)")
+_SERIAL: Final = re.compile(r"(.+[-_])(\d+)")
 _TAG: Final = re.compile(r"`?@[^\s`@]+`?")
 _ONLY_IN_IDS: Final = re.compile(r"TC(?![A-Z]{1,2}\b)[A-Z]*[-_.\d]")
 
@@ -24,6 +26,19 @@ def has_id(title: str) -> bool:
     """Whether it opens with what can be nothing but a case's id."""
     opening = _OPENING.fullmatch(ORDINAL.sub("", title))
     return bool(opening and _ONLY_IN_IDS.match(opening["id"]))
+
+
+def opens_with_code(title: str) -> bool:
+    """Whether it opens with what may be an id, as "UTF-8" may."""
+    return _CODE.match(title) is not None
+
+
+def are_a_series(titles: Sequence[str]) -> bool:
+    """Whether each opens with an id of its own, and those share their letters or count on."""
+    found = [(it := _OPENING.fullmatch(title)) and _SERIAL.fullmatch(it["id"]) for title in titles]
+    ids = [(it[1], int(it[2])) for it in found if it]
+    counts_on = all(b == a + 1 for (_, a), (_, b) in pairwise(ids))
+    return 1 < len(set(ids)) == len(titles) and (counts_on or len(dict(ids)) == 1)
 
 
 def is_counted(title: str) -> bool:

@@ -261,3 +261,45 @@ def test_a_refusal_suggests_the_level_at_which_the_cases_are_numbered(write, ref
     text = f"# Shop\n- Look around\n\n## TC1\n{CASE}## TC2\n{CASE}"
 
     assert "<!-- cases: ## --> if each" in str(refusal(write("a.md", text)))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "1. Öffnen\n   - Soll: eine Tasse\n2. Kaufen\n   - Soll: ein Artikel",
+        "| No. | 操作 | 期待結果 |\n|---|---|---|\n| 1 | 開く | 空 |\n| 2 | 買う | 1件 |",
+        "Quand elle achète\nAlors il y a 1 article",
+        "Given a mug\nWhen I buy it\nThen I have 1\nWhen I sell it\nThen I have 0",
+    ],
+)
+@pytest.mark.parametrize("ids", [("JP-01", "JP-07"), ("XM-01", "WT-02")])
+def test_headings_in_a_series_of_ids_are_cases_in_any_language(write, body, ids):
+    text = "# Shop\n\nUse it.\n\n" + "".join(f"## {it} Buy {it[-1]}\n\n{body}\n\n" for it in ids)
+
+    cases = load(write("a.md", text)).cases
+
+    assert [it.name[-5:] for it in cases] == [f"Buy {it[-1]}" for it in ids]
+    assert all("Use it." in it.task and it.task.count("##") == 1 for it in cases)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "body"),
+    [
+        ("REQ-1", "REQ-2", "- Buy a mug; it costs 9\n- Buy a pot; it costs 20"),
+        ("REQ-1", "REQ-2", "1. AC-1 Buy a mug\n2. AC-2 Buy a pot"),
+        ("UTF-8", "SHA-256", STEPS),
+        ("REQ-1", "REQ-2", "Scenario: one\nGiven a\nThen b\nScenario: two\nGiven a\nThen c"),
+    ],
+)
+def test_headings_with_codes_may_also_group_cases(write, refusal, first, second, body):
+    path = write("a.md", f"## {first} Buy\n\n{body}\n\n## {second} Sell\n\n{body}\n")
+
+    assert "not clear what the cases are" in str(refusal(path))
+
+
+def test_headings_with_codes_are_context_for_a_list_of_cases(write):
+    text = (
+        "## ENV-1 Stage\n\nIt is slow.\n\n## ENV-2 Live\n\nIt is not.\n\n## Cases\n\n- Buy\n- Sell"
+    )
+
+    assert names(load(write("a.md", text))) == ["Buy", "Sell"]
