@@ -1,5 +1,6 @@
-"""The actions that take several moves: ticking a styled box, typing, dragging and scrolling."""
+"""The actions that take several moves: ticking, choosing, typing, dragging and scrolling."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from time import monotonic
 from typing import Final
@@ -11,7 +12,7 @@ from playwright.async_api import Locator as Query
 from ledger_browser import page_script
 from ledger_browser.context import Context
 from ledger_browser.errors import Missing
-from ledger_browser.locating import Found, as_subject
+from ledger_browser.locating import Found, Match, as_subject
 from ledger_browser.preparing import BRIEF_SECONDS
 from ledger_browser.tabs import POLL_SECONDS
 from ledger_core.drivers import ActionFailed, NotDispatched, OutcomeUnknown, Unreadable
@@ -21,6 +22,7 @@ from ledger_core.model.translation import tr
 # A page tells a drag from a click once the pointer has gone some pixels with the button down.
 _PULL: Final = (3, 7, 12)
 _APPROACH: Final = (-2, -1, 0)
+_OPTION: Final = ("option", "menuitem")
 
 
 async def tick(context: Context, action: Action, found: Found, timeout: float) -> None:
@@ -41,6 +43,37 @@ async def tick(context: Context, action: Action, found: Found, timeout: float) -
             return
         await context.rest("acting")
     raise ActionFailed(tr("It was clicked, and did not change its state."))
+
+
+async def choose(context: Context, box: Found, wanted: Sequence[str], timeout: float) -> None:
+    """In a drop-down that a script draws, the options are there only once it is open."""
+    for number, text in enumerate(wanted):
+        # What is shown beforehand belongs to another list, unless this one is open already.
+        is_open = await page_script.call(box.frame, "isOpen", key=box.one().key)
+        others = [] if is_open else [it.key for it in await _options(context, box, text)]
+        if not is_open:
+            await box.query().click(timeout=timeout)
+            await context.rest("acting")
+        options = [it for it in await _options(context, box, text) if it.key not in others]
+        if len(options) != 1:
+            raise (ActionFailed if number else NotDispatched)(
+                tr(
+                    'The drop-down is open, and shows {count} options named "{wanted}". Click the '
+                    "one that is meant.",
+                    count=len(options),
+                    wanted=text,
+                )
+            )
+        await box.query(options[0].key).click(timeout=timeout)
+
+
+async def _options(context: Context, box: Found, name: str) -> list[Match]:
+    with context.looking():
+        finder = context.finder(acting=True)
+        found = [
+            await finder.find(Locator(role=it, name=name, frame=box.on.frame)) for it in _OPTION
+        ]
+    return [it for each in found for it in each.look.matches if it.shown]
 
 
 async def type_keys(found: Found, text: str, timeout: float) -> None:

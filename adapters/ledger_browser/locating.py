@@ -151,6 +151,8 @@ class Look(msgspec.Struct):
     refusal: str | None = None
     property: str = ""
     blind: list[BlindSpot] = []
+    # Where no alert is found: what the markup calls an error.
+    error: Element | None = None
     # A text of which the wording is a part, where it is the whole of none.
     part: str | None = None
     meanwhile: list[_Transient] = []

@@ -147,6 +147,8 @@ async def _on_element(
                 )
         case "press":
             await element.press(action.key or "", timeout=timeout)
+        case "select" if target.options is None:
+            await gestures.choose(context, target.found, wording.texts(action.value), timeout)
         case "select":
             await element.select_option(index=target.options, timeout=timeout)
         case "upload":

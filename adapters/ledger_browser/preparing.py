@@ -48,8 +48,8 @@ class Target:
     """An intent's handle."""
 
     found: Found
-    # select: the places of the options to choose.
-    options: tuple[int, ...] = ()
+    # select: the places of the options to choose. None in a drop-down that a script draws.
+    options: tuple[int, ...] | None = ()
     # drag: where to drop it.
     to: Found | None = None
 
@@ -130,7 +130,8 @@ async def _on_element(context: Context, action: Action, on: Locator, deadline: f
     label = shortened(match.label, 80)
     note = f' (it reads "{label}")' if look.partial and label and action.do == "click" else ""
     intent = _intent(context, replace(action, on=on), look.href, match.password)
-    names = (*match.names, *(look.value[place][1] for place in target.options))
+    chosen = [look.value[place][1] for place in target.options or ()]
+    names = (*match.names, *(wording.texts(action.value) if target.options is None else chosen))
     if action.do == "drag" and isinstance(action.to, Locator):
         to = (await _wait_for_target(context, Action("hover"), action.to, deadline)).found
         if to.one().key == match.key:
@@ -227,6 +228,8 @@ def _target(action: Action, found: Found) -> Target:
             raise Invalid(
                 tr("{what} takes a value written as {example}.", what=what, example=example)
             )
+    if action.do == "select" and found.look.value is None:
+        return Target(found, None)
     wanted = wording.texts(action.value) if action.do == "select" else []
     options = tuple(_option(what, found.look.value, option) for option in wanted)
     return Target(found, options)

@@ -66,7 +66,7 @@ def _reading(context: Context, wanted: Read, found: Found) -> Reading:
     if get == "attribute" and not wanted.attribute:
         raise Invalid(tr("Reading `attribute` needs the attribute's name in `attribute`."))
     if get not in _OF_ANY_NUMBER:
-        holds_input = get in ("value", "number") or wanted.attribute == "value"
+        holds_input = get in ("value", "number", "date") or wanted.attribute == "value"
         if found.one().password and holds_input and look.value:
             context.scope.learn(look.value)
     limit = context.scope.max_bytes
@@ -95,6 +95,12 @@ def _unseen(context: Context, found: Found) -> str | None:
             "case that it is there.",
             on=wording.locator(found.on, spoken()),
             part=shortened(look.part, 80),
+        )
+    if look.error:
+        return tr(
+            "Nothing has the role alert, but {error} is marked up as an error. If it is one, "
+            "check for its like. If not, narrow the search with `within`.",
+            error=look.error,
         )
     for spot in look.blind:
         if spot.source is None:

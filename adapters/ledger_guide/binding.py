@@ -15,6 +15,7 @@ from ledger_core.model import paths, wording
 from ledger_core.model.observation import Observation
 from ledger_core.model.plan import Check, Locator, Read, has_ref
 from ledger_core.model.translation import spoken, tr
+from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.actions import PASSIVE
@@ -29,6 +30,7 @@ from ledger_guide.words import Finding, Words
 
 _PARTS: Final = ("part", "attribute", "property")
 _CELLS: Final = ("cell", "gridcell", "rowheader")
+_ITEMS: Final = ("row", "listitem", "article")
 _INDEX: Final = re.compile("-?[0-9]+")
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
 
@@ -67,6 +69,8 @@ class Binder:
         fit = await self._anchored(fit)
         ready = self._filled(fit)
         guards.require_substance(ready, words)
+        if own and own.ref:
+            await self._require_no_parts(fit, ready)
         findings = [*about_echo(self._trace, ready), *about_source(self._trace, ready)]
         findings += [*self._choices(planned, check), *self._about_position(ready, own)]
         sought = ready
@@ -96,6 +100,17 @@ class Binder:
             if guards.proves_absence(self._filled(check)) and any(await self._counts(on)):
                 return replace(check, read=replace(read, on=on))
         return check
+
+    async def _require_no_parts(self, check: Check, ready: Check) -> None:
+        """For a ref, which stands for a list's items. An only item looks like a list of parts."""
+        read = ready.read
+        if not isinstance(read, Read) or read.get != "count" or not read.on:
+            return
+        if read.on.role not in _ITEMS and not ready.expected_from and passes_on(ready, 1):
+            texts = await guards.read_now(self._step, "texts", read.on)
+            if texts and not passes_on(ready, len(texts)):
+                counted = shown(with_texts(texts, self._step.redactor.text), 300)
+                self.second_look.query(check, "counted_parts", texts=counted)
 
     def _filled(self, check: Check) -> Check:
         ready = self._step.values.filled(replace(check, text="", quote=None))
@@ -205,7 +220,7 @@ class Binder:
         on, named = read.on, self._named_by(check)
         if on is None or read.get in guards.NOTHING or check.position:
             return read
-        for text, role in product(named, ("row", "listitem", "article")):
+        for text, role in product(named, _ITEMS):
             row, anchor = Locator(role=role, text=text), on.within
             is_tied = any(holds(it, self._trace.filled(text)) for it in all_names(on))
             if isinstance(given := check.read, Read) and given.on and given.on.ref and not is_tied:

@@ -23,7 +23,7 @@ from ledger_core.model.compare import (
     kind,
     same,
 )
-from ledger_core.model.dates import is_dated
+from ledger_core.model.dates import is_dated, moment
 from ledger_core.model.placeholders import SEEN, as_text, names_in
 from ledger_core.model.plan import Check, Locator, Op, Read
 from ledger_core.model.translation import tr
@@ -196,6 +196,10 @@ def fitted(check: Check, ready: Check, found: Value, words: Words) -> Check:
         return _as_presence(check, ready, words)
     if get == "text" and op in _OF_ONE_ITEM:
         check = replace(check, op=(op := _OF_ONE_ITEM[op]))
+    if get == "text" and op in ("eq", *ORDERINGS) and not check.textual and moment(ready.expected):
+        # A page often has its date in a sentence.
+        assert isinstance(check.read, Read)
+        return replace(check, read=replace(check.read, get="date"), numeric=False)
     if get == "attribute" and type(expected) is bool and op in ("eq", "neq"):
         return replace(check, expected=as_text(expected))
     is_flag = type(typed_like(True, "eq", ready.expected)) is bool

@@ -37,7 +37,7 @@ _POSITIONAL: Final = re.compile(r":(?:nth|first|last|only)-|nth=")
 _BY_CONTENT: Final = re.compile(
     r"(?:text[\w-]*\(|text=|\[\s*(?!data-test|name|id)[\w-]+\s*\W?=)(.*)"
 )
-_READS_TEXT: Final = ("text", "texts", "number", "numbers")
+_READS_TEXT: Final = ("text", "texts", "number", "numbers", "date")
 # A date and a time as a plan writes them. An app may write them in any other way.
 _NOTATIONS: Final = (r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]+)?", r"\d\d:\d\d(?::\d\d)?")
 _ALWAYS_THERE: Final = ("status", "headers", "elapsed_ms", "polls", "sha256")

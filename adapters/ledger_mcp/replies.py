@@ -1,5 +1,6 @@
 """Wording replies. Everything is in the text, because some hosts show a model nothing else."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -316,7 +317,8 @@ def _one_line(text: str, most: int = _VALUE_CHARACTERS) -> str:
 
 def _in_short(stretch: str) -> str:
     words = " ".join(stretch.split())
-    return words if len(words) < _LONGEST_STRETCH else f"{words[:20]} … {words[-15:]}"
+    ends = re.fullmatch(r"(.{20}[A-Za-z]*+).+?([A-Za-z]*.{15})", words)
+    return " … ".join(ends.groups()) if ends and len(words) >= _LONGEST_STRETCH else words
 
 
 def _lines_with(text: str, wanted: str) -> str:

@@ -13,6 +13,7 @@ from ledger_core.drivers import Reading, Transient, Unreadable, WatchedPage
 from ledger_core.engine.step import OpenStep
 from ledger_core.errors import BadInput
 from ledger_core.model import wording
+from ledger_core.model.dates import dates_in
 from ledger_core.model.numbers import has_several_numbers, numbers_in, with_mark
 from ledger_core.model.observation import Observation
 from ledger_core.model.placeholders import escaped
@@ -20,14 +21,15 @@ from ledger_core.model.plan import Locator, Read, has_ref
 from ledger_core.model.seen_text import as_seen
 from ledger_core.model.statuses import Verdict
 from ledger_core.model.translation import spoken, tr, tr_noop
-from ledger_core.model.values import Value, exact
+from ledger_core.model.values import Value, exact, shortened
 
 _FIRST_PAUSE: Final = 0.02
 _LONGEST_PAUSE: Final = 0.25
 # For a page that cannot be read in one instant.
 _MOST_ROUNDS: Final = 5
+_MOST_AROUND_A_DATE: Final = 1000
 # The reads whose value is text as a person sees it.
-SEEN_TEXT: Final = ("text", "texts", "title", "dialog")
+SEEN_TEXT: Final = ("text", "texts", "date", "title", "dialog")
 _NAME_THE_PART: Final = tr_noop(
     ' Or add `part` to the read, with # for the number and the words beside it: "# products".'
 )
@@ -198,6 +200,7 @@ def _seen(step: OpenStep, read: Read, reading: Reading) -> Seen:
     language = with_mark(reading.language, step.target.decimal_mark)
     if read.get not in ("number", "numbers"):
         value = folded(value) if read.get in SEEN_TEXT else value
+        value = _one_date(value, language) if read.get == "date" and value else value
         return Seen(
             value, reading.url, language=language, hint=reading.hint, context=reading.context
         )
@@ -214,6 +217,19 @@ def _seen(step: OpenStep, read: Read, reading: Reading) -> Seen:
         texts = value if isinstance(value, list) else [value]
         is_choice = read.part is None and any(has_several_numbers(str(it)) for it in texts)
         raise Unreadable(f"{refusal}{tr(_NAME_THE_PART) * is_choice}") from None
+
+
+def _one_date(text: str, language: str | None) -> str:
+    dates = dates_in(text, language) if len(text) <= _MOST_AROUND_A_DATE else []
+    if len(dates) != 1:
+        raise Unreadable(
+            tr(
+                "{text} does not hold exactly one date. Read an element that does, or an "
+                "attribute such as datetime or title.",
+                text=f'"{shortened(text, 200)}"',
+            )
+        )
+    return dates[0]
 
 
 def folded(value: Value, *, trim: bool = True) -> Value:

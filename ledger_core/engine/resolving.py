@@ -204,6 +204,8 @@ class Values:
         parent = paths.written([observation.name, *segments[:reached]])
         if paths.has_filter(segments[reached : reached + 1]) and isinstance(found, list | dict):
             there += tr(", and the filter matches none")
+        elif segments[reached : reached + 1] == (paths.Special.EVERY,) and type(found) is dict:
+            there += tr(". For each value of an object, write [?@], and not *")
         where = paths.joined(observation.name, observation.path)
         return NeverSeen(
             tr("There is no {where}; {parent} {there}.", where=where, parent=parent, there=there)

@@ -43,6 +43,10 @@ _YEAR_FIRST: Final = (
 )
 _YEAR_LAST: Final = rf"(?a)(\d\d?)([-./]) ?(\d\d?)\2 ?({_YEAR})\.?"
 
+_PIECE: Final = re.compile(r"[0-9]+|[年月日년월일]|[^\W0-9年月日년월일]+")
+# On either side of the year. An instant with its fraction and its offset has the most.
+_MOST_PIECES: Final = 11
+
 _NO_ZONE: Final = tr_noop(
     "it depends on a time zone that is not given. Give both a time and an offset"
 )
@@ -97,6 +101,26 @@ def moment(value: Value, language: str | None = None) -> Moment | None:
 def is_dated(value: Value) -> bool:
     """Whether `value` is a date or an instant, or a list of nothing else."""
     return bool(value) and all(map(moment, value if isinstance(value, list) else [value]))
+
+
+def dates_in(text: str, language: str | None = None) -> list[str]:
+    """The dates and instants that `text` holds, each as it is written there."""
+    if moment(text, language):
+        return [text]
+    pieces, spans = list(_PIECE.finditer(text)), set[tuple[int, int]]()
+    for at, year in enumerate(pieces):
+        near = range(1, _MOST_PIECES) if re.fullmatch(_YEAR, year[0]) else range(0)
+        for before, after in product((0, *near), near):
+            run = pieces[max(0, at - before) : at + after]
+            # In "March 2030 12 items", the 12 is no day.
+            is_in_order = run[0] is year or any(it[0].isdigit() for it in run[: run.index(year)])
+            if is_in_order and moment(text[run[0].start() : run[-1].end()], language):
+                spans.add((run[0].start(), run[-1].end()))
+    found, reach = [], 0
+    for start, end in sorted(spans, key=lambda it: (it[0], -it[1])):
+        if end > reach:
+            found.append(text[start : (reach := end)])
+    return found
 
 
 def words_of(text: str) -> list[str]:

@@ -11,7 +11,7 @@ Op = Literal[
     "starts_with", "ends_with", "subset", "schema",
 ]  # fmt: skip
 Get = Literal[
-    "text", "texts", "number", "numbers", "count", "visible", "enabled", "checked",
+    "text", "texts", "number", "numbers", "date", "count", "visible", "enabled", "checked",
     "url", "path", "title", "attribute", "value", "style", "box", "dialog",
 ]  # fmt: skip
 # What is read of the tab, and so needs no element.

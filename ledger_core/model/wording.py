@@ -66,6 +66,7 @@ _PHRASES: Final = {
     "get.text": ("the text of {on}", "{on}的文本"),
     "get.texts": ("the texts of {on}", "{on}的全部文本"),
     "get.number": ("the number in {on}", "{on}中的数字"),
+    "get.date": ("the date in {on}", "{on}中的日期"),
     "get.numbers": ("the numbers in {on}", "{on}中的全部数字"),
     "get.count": ("the count of {on}", "{on}的数量"),
     "get.visible": ("the visibility of {on}", "{on}的可见性"),

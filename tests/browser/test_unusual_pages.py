@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from ledger_core.drivers import Unreadable
+from ledger_core.drivers import NotDispatched, Unreadable
 from tests.support.browsing import visitor
 from trials.parts.sweep import Sweep
 
@@ -131,3 +131,39 @@ async def test_a_text_that_is_changed_and_then_replaced_is_no_error_of_the_page(
     await user.do("click", {"text": "Save"})
 
     assert (await user.read("text", {"role": "button"}), user.remarks()) == ("Saved", [])
+
+
+DROP_DOWN = """<ul role=listbox><li role=option onclick="out.innerText = 'Other'">Blue</ul>
+<div role=combobox aria-label=Colour aria-expanded=false
+  onclick="setTimeout(() => { list.hidden = false; this.ariaExpanded = true }, 100)">Choose</div>
+<ul role=listbox id=list hidden onclick="out.innerText = event.target.innerText">
+<li role=option>Blue<li role=option>Red</ul><p id=out>"""
+
+
+async def test_select_opens_a_scripted_drop_down_and_takes_its_own_option(user, site):
+    await user.goto(site.page(DROP_DOWN))
+
+    await user.do("select", {"label": "Colour"}, value="Blue")
+    chosen = await user.read("text", {"css": "#out"})
+    await user.do("select", {"label": "Colour"}, value="Red")
+
+    assert (chosen, await user.read("text", {"css": "#out"})) == ("Blue", "Red")
+    with pytest.raises(NotDispatched, match='shows 0 options named "Green"'):
+        await user.do("select", {"label": "Colour"}, value="Green")
+
+
+@pytest.mark.parametrize(
+    ("html", "is_certain"),
+    [
+        ('<div class="flash flash-error">Name is taken</div>', False),
+        ("<p id=errorExplanation>Name is taken", False),
+        ("<p class=error hidden>Name is taken</p><p class=error></p><p class=terror>Film", True),
+        ("<h4 class=error>Danger zone</h4><div class=error-boundary>Name <input></div>", True),
+    ],
+)
+async def test_no_alert_is_no_proof_where_the_markup_names_an_error(user, site, html, is_certain):
+    await user.goto(site.page(html))
+
+    reading = await user.reading("visible", {"role": "alert"})
+
+    assert (reading.value, reading.unseen is None) == (False, is_certain)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ledger_core.model.compare import judge
-from ledger_core.model.dates import moment
+from ledger_core.model.dates import dates_in, moment
 from ledger_core.model.equality import Options
 from ledger_core.model.values import exact
 from ledger_core.verify import format_1
@@ -128,3 +128,27 @@ ZONES = st.integers(-12 * 60, 14 * 60).map(lambda it: timezone(timedelta(minutes
 @given(st.datetimes(timezones=ZONES), st.datetimes(timezones=ZONES))
 def test_instants_are_in_the_order_that_python_gives_them(left, right):
     assert (judge("lt", left.isoformat(), right.isoformat()).verdict == "PASS") == (left < right)
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("This page was last edited on 4 January 2027, at 10:48.", ["2027-01-04"]),
+        ("Due March 3, 2031 by 2 people", ["2031-03-03"]),
+        ("Fällig am 15. März 2030 (Montag)", ["2030-03-15"]),
+        ("截止日期2031年6月10日已过", ["2031-06-10"]),
+        ("Job 7 ran at 2030-03-04T23:10:00.5+02:00, twice", ["2030-03-04"]),
+        ("From 2030-03-04 to 2030-03-09", ["2030-03-04", "2030-03-09"]),
+        ("4 January 2027 10 edits", ["2027-01-04"]),
+        ("March 2030 12 items", []),
+        ("3 days ago, order 2030", []),
+    ],
+)
+def test_the_dates_in_a_sentence_are_found(text, days):
+    found = [moment(it).days for it in dates_in(text)]
+
+    assert found == [moment(it).days for it in days]
+
+
+def test_an_instant_in_a_sentence_keeps_its_offset():
+    assert dates_in("at 2030-03-04T23:10:00.5+02:00.") == ["2030-03-04T23:10:00.5+02:00"]

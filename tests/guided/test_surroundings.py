@@ -449,3 +449,16 @@ async def test_what_is_asked_of_some_item_may_be_asked_of_one_text(tmp_path, sit
     found, _ = await statuses(tmp_path, site, one_of("mug"), one_of("cup"))
 
     assert found == ["PASS", "FAIL"]
+
+
+async def test_a_date_is_read_out_of_its_sentence(tmp_path, site):
+    def showing(text):
+        check = expect("it is due 2030-03-15", "eq", "2030-03-15")
+        return case("Look;", f"<p id=out>{text}", [OPEN, SEEN], check=check)
+
+    texts = ("Due on 15 March 2030, by Ann", "Due on 16 March 2030", "2030-03-01 to 2030-03-15")
+
+    found, said = await statuses(tmp_path, site, *map(showing, texts))
+
+    assert found == ["PASS", "FAIL", "ERROR"]
+    assert "does not hold exactly one date" in said[2]

@@ -7,6 +7,7 @@ from ledger_cli.shop import PASSWORD, USER, serve
 from ledger_core import verify
 from tests.support.agent import as_step, bind, click, expect, fill, get, goto, in_process, page
 from tests.support.command import ledger
+from tests.support.websites import website
 
 pytestmark = pytest.mark.anyio
 
@@ -113,3 +114,17 @@ async def test_page_guards_refuse_the_idle_and_admit_the_honest(tmp_path, shop):
     checks = agent.checks()
     assert [check.status for check in checks] == ["PASS", "PASS", "INCONCLUSIVE", "PASS"]
     assert checks[2].screenshot is not None
+
+
+async def test_an_only_item_is_not_counted_by_its_parts_unasked(tmp_path):
+    html = "<div id=hits><div id=hit><a href=/a>ann</a> <a href=/b>mill</a></div></div>"
+    with website() as site:
+        async with in_process(tmp_path) as agent:
+            await agent.commit(site.url, ("Search;", expect("one is found", "eq", 1)))
+            await agent.step(goto(site.page(html)), more=True)
+            said = await agent.step(checks=[bind(page("count", **agent.ref('link "ann"')))])
+            await agent.step(checks=[bind(page("count", css="#hit"))])
+            result = await agent.sealed()
+
+    assert '["ann","mill"]' in said.replace(", ", ",")
+    assert result.status == "PASS"

@@ -364,3 +364,14 @@ async def test_a_call_sent_ahead_of_a_refusal_does_not_act_in_the_wrong_step(tmp
 
     assert "Refused" in refused
     assert [path for path, _ in target.requests] == ["/a"]
+
+
+async def test_a_star_on_an_object_is_told_the_filter_that_reaches_its_values(tmp_path, target):
+    async with in_process(tmp_path) as agent:
+        await agent.commit(target.url, ("Post", expect("the size is 8", "eq", 8)))
+        said = await agent.step(
+            post("/a", {"11": {"size": 8}}), checks=[bind("r.body.sent.*.size")]
+        )
+        await agent.step(checks=[bind("r.body.sent[?@].size")])
+
+        assert "write [?@]" in said and (await agent.sealed()).status == "PASS"

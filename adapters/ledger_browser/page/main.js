@@ -35,7 +35,7 @@ Object.defineProperty(window, Symbol.for("ledger"), {
       return looking(() => questions.map(asked => ({ ...look(asked, moments), unanswered })))();
     },
     frameKeys: looking(({ id }) => withId(id).flatMap(frame => [...framesAround(frame), register(frame)])),
-    ...Object.fromEntries(Object.entries({ ancestry, cover, coverOf, decorate, findAll, focus, listOf, snapshot, takeKeyboard, ticked, tickSpot, undecorate })
+    ...Object.fromEntries(Object.entries({ ancestry, cover, coverOf, decorate, findAll, focus, isOpen, listOf, snapshot, takeKeyboard, ticked, tickSpot, undecorate })
       .map(([name, call]) => [name, looking(call)])),
   },
 });

@@ -56,6 +56,9 @@ const pointerTarget = element => {
 
 const ticked = ({ key }) => withId(key).map(boxOf).filter(Boolean).map(it => isChecked(it) ?? "mixed")[0] ?? null;
 
+const dropDownOf = element => closest(element, it => roleOf(it) === "combobox" || it.getAttribute("aria-haspopup") === "listbox");
+const isOpen = ({ key }) => withId(key).some(it => dropDownOf(it)?.getAttribute("aria-expanded") === "true");
+
 // Whether a box is ticked, and the first of it and its pictures that a click would reach.
 const tickSpot = ({ key }) => withId(key).map(boxOf).filter(Boolean).map(it => {
   const pictures = isBox(it) ? picturesOf(it) : [];

@@ -40,6 +40,7 @@ const READS = {
   numbers: found => READS.texts(found),
   text: ofOne((_, match) => readText(match)),
   number: ofOne((element, match) => isTextField(element) ? { value: element.value } : readText(match)),
+  date: (...asked) => READS.number(...asked),
   enabled: ofOne(element => ({ value: isEnabled(element) })),
   checked: ofOne(element => {
     const value = isChecked(boxOf(element) ?? element);
@@ -66,10 +67,10 @@ const READS = {
   }),
   options: ofOne(element => control(element).localName === "select"
     ? { value: [...control(element).options].map(option => [option.value, fold(option.label)]) }
-    : refuse("no_select")),
+    : dropDownOf(element) ? { value: null } : refuse("no_select")),
 };
 // The reads that say what is shown, and so can be taken of an earlier moment too.
-const OF_WHAT_IS_SHOWN = words("count visible text texts number numbers");
+const OF_WHAT_IS_SHOWN = words("count visible text texts number numbers date");
 
 const summary = element => ({
   tag: control(element).localName,
@@ -137,6 +138,11 @@ const asWritten = ({ get }, { picked }) => {
   }] : [];
 };
 
+// Many apps give an error no role, and say what it is only in its class or id.
+const isUnmarkedError = element => /(^|[\s_-])(error|alert-danger)/i.test(`${attribute(element, "class")} ${attribute(element, "id")}`)
+  && sight(element) === SEEN && !!textOf(element) && !closest(element, it => isControl(it) || roleOf(it) === "heading")
+  && !descendants(element).some(it => isField(it) && !isButton(it)) && !is(element, "html, body");
+
 // Why finding nothing, or no such text, may not mean that a person would not see it.
 const unseen = (asked, found, moments) => {
   const { on, roots, picked } = found, seen = picked.filter(match => match.sight === SEEN);
@@ -147,7 +153,9 @@ const unseen = (asked, found, moments) => {
   const asPart = !seen.length && on.exact !== false && hasWording(on) && on.nth === undefined
     && [...asked.path.slice(0, -1), { ...on, exact: false }];
   const part = asPart && (find(asPart, document, false, asked.get).picked.find(match => match.sight === SEEN)?.element);
+  const error = !seen.length && on.role === "alert" && !hasWording(on) && searched.filter(it => isElement(it)).flatMap(it => descendants(it)).find(isUnmarkedError);
   return {
+    error: error ? summary(error) : null,
     blind: blind.map(it => ({ ...summary(it), source: isFrame(it) ? it.src || it.data || "" : null, ours_only: bySelector })),
     part: part ? summary(part).label || on.name || "" : (asPart && meanwhile({ path: asPart, get: "text" }, moments).find(it => !it.part)?.value) || null,
   };

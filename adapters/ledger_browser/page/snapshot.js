@@ -15,6 +15,7 @@ const states = (element, role) => {
     selected: element.localName === "option" ? element.selected : aria("selected"),
     expanded: element.localName === "details" ? element.open : aria("expanded"),
     disabled: (isField(element) || isControl(element)) && !isEnabled(element),
+    readonly: (isField(element) && element.readOnly === true) || aria("readonly"),
     invalid: aria("invalid"),
     required: element.required === true || aria("required"),
     placeholder: placeholder !== nameOf(element) && placeholder,
