@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Final
 
+from ledger_cases.gherkin_lines import gherkin_outcomes
 from ledger_cases.markdown_outline import Block, Item, Outline, Section
 from ledger_cases.markdown_tables import may_hold_cases
 from ledger_cases.table_columns import Table
-from ledger_cases.text_files import gherkin_outcomes, part_of
+from ledger_cases.text_files import part_of
 from ledger_cases.titles import has_id
 
 # A line, and what there speaks against the layout.

@@ -9,6 +9,7 @@ from typing import Final
 
 from ledger_cases.fields import labelled
 from ledger_cases.files import Reader
+from ledger_cases.gherkin_lines import gherkin_outcomes
 from ledger_cases.markdown_doubts import (
     Doubt,
     again,
@@ -25,7 +26,7 @@ from ledger_cases.markdown_outline import CONTEXT, Block, Item, Outline, Section
 from ledger_cases.markdown_tables import fields_in
 from ledger_cases.readings import Reading
 from ledger_cases.table_columns import Table, known_in
-from ledger_cases.text_files import CUE, gherkin_outcomes, label_of, part_of, title_of
+from ledger_cases.text_files import CUE, label_of, part_of, title_of
 from ledger_cases.titles import (
     are_a_series,
     has_id,

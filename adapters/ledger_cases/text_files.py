@@ -1,7 +1,6 @@
 """Cases in plain language: the keywords that mark the parts of a case."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import Final, Literal
 
 from ledger_cases.fields import labelled
@@ -25,8 +24,6 @@ _LABEL: Final = re.compile(
     r"[*_ ]{0,4}+(?:(?P<colon>[:：])(?!//)|$)"
 )
 _TITLE: Final = re.compile(r"(?:#+ +)?(?:\*\*([^*]+)\*\*|(.*))", re.S)
-_GHERKIN_OPENING: Final = re.compile(r"(?i)\W{0,6}(?:(?:given|when)\b|假如|假设|假定|当)")
-_GHERKIN_OUTCOME: Final = re.compile(r"(?i)\W{0,6}(?:then\b|那么)")
 # Words that demand a check. None picks a value.
 CUE: Final = re.compile(
     r"(?i)(?<![A-Za-zÀ-ɏ_-])(?:verif(?:y|ies)|should|must|expect(?:s|ed)?|ensure|assert"
@@ -65,15 +62,6 @@ def part_of(line: str) -> Part | None:
         # With no colon, "Expected delivery date" is a sentence or a title.
         return "expected" if label["colon"] else None
     return "steps" if keyword["steps"] else "preconditions"
-
-
-def gherkin_outcomes(lines: Iterable[tuple[int, str]]) -> Iterator[int]:
-    """The numbers of the lines that start with Then, after one that starts with Given or When."""
-    opened = False
-    for number, line in lines:
-        if opened and _GHERKIN_OUTCOME.match(line):
-            yield number
-        opened = opened or bool(_GHERKIN_OPENING.match(line))
 
 
 def indent_of(line: str) -> int:

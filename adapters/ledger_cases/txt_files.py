@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Final
 
 from ledger_cases.files import Reader
-from ledger_cases.text_files import TABLE_RULE, gherkin_outcomes, indent_of, part_of, title_of
+from ledger_cases.gherkin_lines import gherkin_outcomes
+from ledger_cases.text_files import TABLE_RULE, indent_of, part_of, title_of
 from ledger_cases.titles import take_ids
 from ledger_cases.written_cases import TextCase, WrittenFile
 from ledger_core.errors import BadInput

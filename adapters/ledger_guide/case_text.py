@@ -26,7 +26,6 @@ _INLINE_LABEL: Final = re.compile(
     r"(?:(?<=[.;,] )|(?<=[。；，]))([^.;,。；，:：]{1,40}[:：]).*?(?:[.] |。|$)"
 )
 _ITEM: Final = re.compile(r"\s*(?:[-+*] |\d+[.)、])")
-_GOES_ON: Final = re.compile(r"(?i)\W{0,6}(?:(?:and|but)\b|而且|并且|但是)")
 _STEP_NUMBER: Final = re.compile(r"(?m)^[ \t]*(\d{1,2})[.)、](?!\d)")
 _STEP: Final = "|".join(words_for("step"))
 _STEP_REFERENCE: Final = re.compile(
@@ -98,7 +97,7 @@ class CaseText:
         """Labels and table headers on the way are added to `structure`."""
         found = re.finditer(".*", self.text[self.own.start : self.own.stop])
         lines = [(self.own.start + it.start(), it[0]) for it in found if it[0].strip()]
-        thens, expected = set(gherkin_outcomes(lines)), set[int]()
+        thens, expected = set(gherkin_outcomes(lines, with_ands=True)), set[int]()
         opener: str | None = None
         columns: list[bool] = []
         is_indented, parts = False, [part_of(line) for _, line in lines]
@@ -218,7 +217,7 @@ def _is_bare(label: str) -> bool:
 def _continues(opener: str, line: str, after_gap: bool) -> bool:
     """Whether `line` still belongs to the expected part that the line `opener` began."""
     if part_of(opener) is None:
-        return _GOES_ON.match(line) is not None
+        return False
     if line.lstrip().startswith("#") or (label_of(line) and not _ITEM.match(line) and after_gap):
         return False
     if indent_of(line) != indent_of(opener) or _ITEM.match(opener):

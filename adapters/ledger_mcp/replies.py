@@ -156,6 +156,9 @@ class Replies:
             wording.literal(it, _OPERAND_CHARACTERS, self._language)
             for it in (result.actual, result.expected)
         )
+        if result.status == "PASS" and result.op in ("contains", "not_contains"):
+            # The start of a long text would not show the part in question.
+            actual = wording.literal(result.actual, _NAME_CHARACTERS, self._language)
         margins = result.offset, result.tolerance, None
         asked = wording.expectation(
             result.op, result.expected, *margins, self._language, result.options

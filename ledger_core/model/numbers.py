@@ -158,6 +158,8 @@ def _narrowed(text: str, part: str) -> str:
         )
     [at] = found
     before, digits, after = pieces[at - 1 : at + 2]
+    # A long dash between spaces parts two phrases, as in "1 closed — 2 open".
+    before = re.sub(r".*\w — ", " ", before) if at > 1 else before
     # What touches a neighbouring number belongs to that one.
     before = _apart(before) if at > 1 else before
     after = _apart(after[::-1])[::-1] if at < len(pieces) - 2 else after

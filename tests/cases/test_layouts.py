@@ -212,7 +212,7 @@ def test_an_item_that_markdown_hides_is_refused(write, refusal, hider):
     ("text", "message"),
     [
         ("Scenario: Buy\nGiven a mug\nThen I pay 5", ":3: this is a step in Gherkin"),
-        ("Scénario: Achat\n  Soit une tasse\n  Alors 5", ":2: these lines are indented"),
+        ("Achat\n  Une tasse\n  Total 5", ":2: these lines are indented"),
         ("Buy a mug\nExpected: it costs 5", ":2: this line is a part of a case"),
         ("ID\tWhat\tExpected result\n1\tBuy\t5", ":1: this line is a part of a case"),
         ("| a | b |\n|---|---|\n| 1 | 2 |", ":2: this is a table"),

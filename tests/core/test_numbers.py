@@ -160,3 +160,8 @@ def test_the_table_that_stored_runs_were_read_by_is_unchanged():
     table = files("ledger_core.model").joinpath("cldr.json").read_text(encoding="utf-8")
 
     assert sha256(table.encode()).hexdigest()[:16] == "85cdf8b61dfe9c8d"
+
+
+def test_a_long_dash_between_two_counts_is_no_minus():
+    assert numbers_in("2 issues (1 closed — 3 open)", "en", part="# open") == 3
+    assert numbers_in("2 days, change −3 open", "en", part="# open") == -3

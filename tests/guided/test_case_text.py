@@ -166,3 +166,21 @@ def test_the_number_of_a_cases_own_step_is_no_literal(sentence, literals):
     case = CaseText(f"1. Look.\n2. Pay.\n\nExpected: {sentence}")
 
     assert [it.text for it in case.literals] == literals
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Quand elle achète\nAlors un pot\nEt un prix\nQuand elle vend", "Alors un pot Et un prix"),
+        ("**Dado** un libro\n**Entonces** sale\n- Pero no dos", "Entonces** sale - Pero no dos"),
+        ("前提 空\nならば 一件\nかつ 合計", "ならば 一件 かつ 合計"),
+        ("When I buy\nThen I have one\nA note follows\nAnd this", "Then I have one"),
+        ("When I buy\nAlors un article", None),
+    ],
+)  # fmt: skip
+def test_gherkin_marks_what_is_expected_in_each_of_its_languages(text, expected):
+    case = CaseText(text)
+
+    found = [" ".join(it.split()) for it in case.stretches(case.expected)]
+
+    assert found == [expected] * bool(expected)
