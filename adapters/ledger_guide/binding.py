@@ -31,6 +31,7 @@ from ledger_guide.words import Finding, Words
 _PARTS: Final = ("part", "attribute", "property")
 _CELLS: Final = ("cell", "gridcell", "rowheader")
 _ITEMS: Final = ("row", "listitem", "article")
+_OF_A_LIST: Final = ("texts", "numbers", "count")
 _INDEX: Final = re.compile("-?[0-9]+")
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
 
@@ -70,7 +71,7 @@ class Binder:
         ready = self._filled(fit)
         guards.require_substance(ready, words)
         if own and own.ref:
-            await self._require_no_parts(fit, ready)
+            await self._show_its_like(fit, ready)
         findings = [*about_echo(self._trace, ready), *about_source(self._trace, ready)]
         findings += [*self._choices(planned, check), *self._about_position(ready, own)]
         sought = ready
@@ -93,7 +94,7 @@ class Binder:
     async def _anchored(self, check: Check) -> Check:
         """A list that has items shows for itself that the right place was searched."""
         read = check.read
-        if isinstance(read, Read) and read.get in ("texts", "numbers", "count") and (on := read.on):
+        if isinstance(read, Read) and read.get in _OF_A_LIST and (on := read.on):
             if on.within is None:
                 on = replace(on, within=Locator(css="body", frame=on.frame), frame=None)
             # Counting also makes it a locator that has matched.
@@ -101,16 +102,16 @@ class Binder:
                 return replace(check, read=replace(read, on=on))
         return check
 
-    async def _require_no_parts(self, check: Check, ready: Check) -> None:
-        """For a ref, which stands for a list's items. An only item looks like a list of parts."""
+    async def _show_its_like(self, check: Check, ready: Check) -> None:
+        """Where no role marks a list's items, what is like a ref is our guess, and no verdict."""
         read = ready.read
-        if not isinstance(read, Read) or read.get != "count" or not read.on:
+        if not isinstance(read, Read) or read.get not in _OF_A_LIST or not read.on:
             return
-        if read.on.role not in _ITEMS and not ready.expected_from and passes_on(ready, 1):
+        is_guess = read.on.role not in (*_ITEMS, *_CELLS) and not ready.expected_from
+        if is_guess and not await self.would_pass(ready):
             texts = await guards.read_now(self._step, "texts", read.on)
-            if texts and not passes_on(ready, len(texts)):
-                counted = shown(with_texts(texts, self._step.redactor.text), 300)
-                self.second_look.query(check, "counted_parts", texts=counted)
+            told = shown(with_texts(texts, self._step.redactor.text), 300)
+            self.second_look.query(check, "its_like", texts=told)
 
     def _filled(self, check: Check) -> Check:
         ready = self._step.values.filled(replace(check, text="", quote=None))
@@ -163,7 +164,7 @@ class Binder:
         if read and any(map(is_placed, chain(read.on))):
             kind = "by_place" if not own or any(map(is_placed, chain(own))) else "unnamed"
             yield self._words.choice(kind, check.id, quote=quote)
-        elif read and read.get in ("texts", "numbers", "count"):
+        elif read and read.get in _OF_A_LIST:
             filters = [it for it in chain(own) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
 
@@ -275,11 +276,11 @@ class Binder:
         texts = await guards.read_now(self._step, "texts", alike)
         return replace(alike, nth=texts.index(own)) if texts.count(own) == 1 else on
 
-    async def would_pass(self, pointed: Pointed) -> bool:
-        read = pointed.ready.read
+    async def would_pass(self, ready: Check) -> bool:
+        read = ready.read
         with suppress(Refused, Unreadable):
             return not isinstance(read, Read) or passes_on(
-                pointed.ready, (await read_once(self._step, read)).value
+                ready, (await read_once(self._step, read)).value
             )
         return False
 

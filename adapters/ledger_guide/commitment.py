@@ -300,9 +300,14 @@ class CaseReview:
                 taken.update(*self._kept[number].acts)
                 continue
             own = {n for index, span in self._steps if index == number for n in span}
+            checked = {place for n, _, span in self._checks if n == number for place in span}
+            # All that is marked as expected lies in checks, also where it says to do something.
+            is_own_part = own < checked and own & text.words <= text.expected - taken
             if not any(text.text[n].isalnum() for n in own):
                 made.unquoted.add(planned.id)
-            elif own <= taken.union(*(span for n, _, span in self._checks if n == number)):
+            elif is_own_part:
+                self._choose("acts_in_result", step=self._sentence(number))
+            elif own <= taken | checked:
                 made.requoted.add(planned.id)
             taken |= own
             if number and all(

@@ -39,6 +39,7 @@ class Prompt:
     step: str
     phase: Phase
     text: str
+    session: str | None
     parameters: dict[str, Value]
     # The id, the sentence and the expectation of each check that the agent must bind.
     checks: tuple[tuple[str, str, str], ...]

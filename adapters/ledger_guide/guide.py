@@ -159,6 +159,7 @@ class AgentGuide:
             step=step.planned.id,
             phase=step.planned.phase,
             text=_masked(step, f"[{session}] " * bool(session) + step.step.text),
+            session=session and _masked(step, session),
             parameters=step.redactor.mask(exact(step.case.instance.parameters)),
             checks=tuple((key or "", _masked(step, a), _masked(step, b)) for key, a, b in checks),
             unread=tuple(sorted(unread)),

@@ -225,7 +225,7 @@ class StepWork:
             raise self._words.refusal("no_verdicts", cause=refusal) from None
         trace.record(it for it in found if isinstance(it, Doubted) or it.check is None)
         # One that may be sent back goes first, so that it can hold the others back with it.
-        is_sure = [len(pointed) < 2 or await self._binder.would_pass(it) for it in pointed]
+        is_sure = [len(pointed) < 2 or await self._binder.would_pass(it.ready) for it in pointed]
         pointed = [it for _, it in sorted(zip(is_sure, pointed, strict=True), key=itemgetter(0))]
         first = pointed[0].check.id if pointed else None
         vetoes = {

@@ -54,8 +54,9 @@ class Replies:
         self._language, self._words = language, guidance(language)["reply"]
         self._forget_pages()
 
-    def _forget_pages(self, instance: str | None = None) -> None:
-        self._instance, self._pages = instance, PageChanges(self.say)
+    def _forget_pages(self, browser: tuple[str, str | None] | None = None) -> None:
+        """`browser` is the instance and the session whose pages are shown from now on."""
+        self._browser, self._pages = browser, PageChanges(self.say)
         # The newest turn and its page, and how that was told.
         self._told: tuple[int, str, str] = -1, "", ""
 
@@ -132,11 +133,16 @@ class Replies:
                 is_done = look is None and bool(turn.ended) and not turn.refusals
                 yield from map(indented, self._observation(name, value, look or Look(), is_done))
         if turn.page is not None:
-            yield f"{self.say('page')}\n{indented(self._page(turn, turn.page, look))}"
+            session = turn.prompt and turn.prompt.session
+            title = self.say("page_of", session=session) if session else self.say("page")
+            yield f"{title}\n{indented(self._page(turn, turn.page, look))}"
 
     def _page(self, turn: Turn, page: str, look: Look | None) -> str:
-        if turn.prompt and turn.prompt.instance != self._instance:
-            self._forget_pages(turn.prompt.instance)
+        if (
+            turn.prompt
+            and (browser := (turn.prompt.instance, turn.prompt.session)) != self._browser
+        ):
+            self._forget_pages(browser)
         if look is not None:
             self._pages.note(page)
             return self._window(page, look, _PAGE_CHARACTERS)

@@ -409,7 +409,7 @@ async def test_a_date_or_time_that_is_written_otherwise_gets_no_verdict(tmp_path
     unchecked = [{"unchecked": "It is written otherwise."}]
     sought = [OPEN, bind(page("visible", text="2027-01-02"))]
     scenarios = [
-        due("By Jan. 2, 2027", [SEEN], [attribute]),
+        due("In 3 days", [attribute]),
         due("By Jan. 2, 2027", unchecked, op="neq"),
         due("Jan. 2, 2027", op="contains").but(sought, unchecked),
         due("2:30 p.m.", unchecked, value="14:30"),
@@ -424,10 +424,11 @@ async def test_a_date_or_time_that_is_written_otherwise_gets_no_verdict(tmp_path
         played = await play(agent, site, scenarios, bug=False)
 
     assert [(it.status, "no date or time" in said) for said, it in played] == [
-        ("PASS", True),
+        ("PASS", False),
         *[("INCONCLUSIVE", True)] * 3,
         *[("FAIL", False)] * 2,
     ]
+    assert "such as datetime" in played[0][0]
 
 
 async def test_two_parts_of_one_element_are_two_values(tmp_path, site):

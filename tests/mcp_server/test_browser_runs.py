@@ -128,3 +128,16 @@ async def test_an_only_item_is_not_counted_by_its_parts_unasked(tmp_path):
 
     assert '["ann","mill"]' in said.replace(", ", ",")
     assert result.status == "PASS"
+
+
+async def test_a_page_is_shown_as_its_own_users_and_not_as_a_change_of_anothers(tmp_path):
+    steps = [{"quote": f"{it} looks.", "session": it[:3]} for it in ("ann first", "bob", "ann")]
+    with website() as site:
+        url = site.page("<p>Draft</p><button onclick=this.remove()>Hide</button>")
+        async with in_process(tmp_path) as agent:
+            await agent.commit(site.url, *steps, ("Then", "it shows"))
+            await agent.step(goto(url), click("Hide"))
+            await agent.step(goto(url), more=True)
+            said = await agent.step({"do": "reload"})
+
+    assert "Page of the session ann" in said and "gone:" not in said

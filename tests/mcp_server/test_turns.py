@@ -375,3 +375,16 @@ async def test_a_star_on_an_object_is_told_the_filter_that_reaches_its_values(tm
         await agent.step(checks=[bind("r.body.sent[?@].size")])
 
         assert "write [?@]" in said and (await agent.sealed()).status == "PASS"
+
+
+@pytest.mark.parametrize("is_part", [True, False])
+async def test_an_expected_result_may_say_to_make_a_change_again(tmp_path, target, is_part):
+    result = expect("sending it again gives 200", "eq", 200)
+    again = "sending it again" if is_part else result["quote"]
+    async with in_process(tmp_path) as agent:
+        task = f"Post to {target.url}.\nExpected: {result['quote']}"
+        await agent.begin(task, (f"Post to {target.url}.",), (again, result))
+        await agent.step(post("/pay", {}))
+        said = await agent.step(post("/pay", {}), checks=[bind("r.status")])
+
+    assert ("step_2: PASS" if is_part else "more often") in said
