@@ -108,7 +108,9 @@ class Binder:
         if not isinstance(read, Read) or read.get not in _OF_A_LIST or not read.on:
             return
         is_guess = read.on.role not in (*_ITEMS, *_CELLS) and not ready.expected_from
-        if is_guess and not await self.would_pass(ready):
+        # Items that are only in another order are the right ones.
+        unordered = replace(ready, any_order=ready.op == "eq" and type(ready.expected) is list)
+        if is_guess and not await self.would_pass(unordered):
             texts = await guards.read_now(self._step, "texts", read.on)
             told = shown(with_texts(texts, self._step.redactor.text), 300)
             self.second_look.query(check, "its_like", texts=told)
@@ -200,11 +202,7 @@ class Binder:
     async def _durable(self, check: Check, read: Read) -> Read:
         on, is_positional = read.on, check.position and read.get != "box"
         if had_ref := has_ref(on):
-            try:
-                on = await durable(self._step, self._step.values.filled(read))
-            except Refused:
-                if (on := self._before.get(read)) is None:
-                    raise
+            on = await self._stood_for(read)
             # An item may be known by nothing but the words that the check expects.
             is_circular = on and guards.finds_by_expected(self._filled(check), read, on)
             on = as_template(await self._by_position(on) if is_positional or is_circular else on)
@@ -215,6 +213,24 @@ class Binder:
         if is_positional and names and not (has_place or is_column):
             raise self._words.refusal("by_position")
         return replace(read, on=on)
+
+    async def _stood_for(self, read: Read) -> Locator | None:
+        """A ref passes on to what reads alike, which may be an old value quoted in a history."""
+        step, before = self._step, self._before.get(read)
+        try:
+            now = await durable(step, ready := step.values.filled(read))
+        except Refused:
+            if before is None:
+                raise
+            return before
+        if before is None or before == now:
+            return now
+        with suppress(Unreadable):
+            first, second = [await read_once(step, replace(ready, on=it)) for it in (before, now)]
+            if first.value != second.value:
+                del self._before[read]
+                raise self._words.refusal("ref_moved")
+        return now
 
     async def _in_named_row(self, check: Check, read: Read) -> Read:
         """Tie the element to its row, if the check's words name that and the locator does not."""

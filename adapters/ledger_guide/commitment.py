@@ -287,7 +287,8 @@ class CaseReview:
     def _list_choices(self, steps: Sequence[tuple[PlannedStep, TextStep]]) -> None:
         made, text, words, taken = self.commitment, self._text, self._words, set[int]()
         # A heading that only names what is spelled out under it leaves nothing to choose.
-        for span in (it for it in self._notes if not text.sums_up or set(it) - set(text.title)):
+        sums_up = text.sums_up or any(span.start >= text.title.stop for *_, span in self._checks)
+        for span in (it for it in self._notes if not sums_up or set(it) - set(text.title)):
             self._choose("note", quote=shown(text.text[span.start : span.stop]))
         for quote, meaning in self._draft.readings.items():
             self._choose("reading", literal=shown(quote), meaning=as_text(meaning))

@@ -69,6 +69,8 @@ def declared(check: Check, said: Expectation, words: Words) -> Check:
     if op in ("eq", "neq") and not said.type and _reads_two_ways(expected):
         raise words.refusal("state_type", value=shown(expected))
     offset, tolerance = (typed_like(0, "eq", exact(it)) for it in (said.offset, said.tolerance))
+    if type(offset) is str and not names_in(offset):
+        raise words.refusal("offset_is_a_number")
     check = replace(
         check, op=op, expected=expected, expected_from=source, offset=offset, tolerance=tolerance,
         numeric=said.type == "number", textual=said.type == "text",
@@ -177,6 +179,11 @@ def _get(check: Check) -> str | None:
     return check.read.get if isinstance(check.read, Read) else None
 
 
+def _is_of_fields(check: Check) -> bool:
+    on = check.read.on if isinstance(check.read, Read) else None
+    return on is not None and on.role == "textbox"
+
+
 def fitted(check: Check, ready: Check, found: Value, words: Words) -> Check:
     """`check` in the form that its read needs. `ready` has its placeholders filled in.
 
@@ -190,6 +197,8 @@ def fitted(check: Check, ready: Check, found: Value, words: Words) -> Check:
             return replace(check, op="gt" if is_there else "eq", expected=0)
         if get in FLAGS:
             return replace(check, op="visible" if get == "visible" else "eq", expected=is_there)
+        if get == "texts" and op == "empty" and expected and _is_of_fields(check):
+            return replace(check, op="eq", expected="")
         if get == "attribute" and op == "exists":
             return replace(check, op="type", expected="not null" if is_there else "null")
     if get == "visible" and type(ready.expected) is not bool and not check.expected_from:

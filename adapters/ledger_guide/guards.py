@@ -186,6 +186,8 @@ async def about_absence(trace: Trace, check: Check) -> list[Finding]:
     if not (on in step.case.matched or is_named or _is_whole_page(on.within)):
         wider = replace(on, within=None, frame=on.frame or on.within.frame)
         if await read_now(step, "visible", wider) and not await read_now(step, "visible", on):
+            if check.position and any(map(is_placed, chain(on.within))):
+                return [words.choice("absent_there", check.id, what=what)]
             return [words.doubt("elsewhere", check.id, what=what)]
     return []
 

@@ -163,8 +163,8 @@ class Replies:
             for it in (result.actual, result.expected)
         )
         if result.status == "PASS" and result.op in ("contains", "not_contains"):
-            # The start of a long text would not show the part in question.
-            actual = wording.literal(result.actual, _NAME_CHARACTERS, self._language)
+            around = _around(result.actual, result.expected)
+            actual = wording.literal(around, 2 * _NAME_CHARACTERS, self._language)
         margins = result.offset, result.tolerance, None
         asked = wording.expectation(
             result.op, result.expected, *margins, self._language, result.options
@@ -322,6 +322,12 @@ def _long_fields_last(value: Value) -> Value:
 def _one_line(text: str, most: int = _VALUE_CHARACTERS) -> str:
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[:most]}…"
+
+
+def _around(text: Value, part: Value) -> Value:
+    """The start of a long text would not show the part in question."""
+    start = text.find(part) - 20 if type(text) is type(part) is str else 0
+    return f"…{text[start:]}" if start > 0 else text
 
 
 def _in_short(stretch: str) -> str:

@@ -167,3 +167,17 @@ async def test_no_alert_is_no_proof_where_the_markup_names_an_error(user, site, 
     reading = await user.reading("visible", {"role": "alert"})
 
     assert (reading.value, reading.unseen is None) == (False, is_certain)
+
+
+async def test_the_texts_of_fields_are_what_they_hold_but_never_a_password(user, site):
+    html = "<input value=ann><input><input type=password value=hunter22><input type=checkbox>"
+    await user.goto(site.page(html))
+
+    assert await user.read("texts", {"css": "input"}) == ["ann", "", "••••", ""]
+
+
+async def test_a_badge_after_words_is_a_text_of_its_own(user, site):
+    html = "<p>Added now <span style=padding:2px>Private</span><p>Do not <span>delete</span>"
+    await user.goto(site.page(html))
+
+    assert [await user.read("count", {"text": it}) for it in ("Private", "delete")] == [1, 0]

@@ -184,3 +184,9 @@ def test_gherkin_marks_what_is_expected_in_each_of_its_languages(text, expected)
     found = [" ".join(it.split()) for it in case.stretches(case.expected)]
 
     assert found == [expected] * bool(expected)
+
+
+def test_the_language_of_a_fence_needs_no_quote():
+    case = CaseText("```gherkin\nBuy it\n```")
+
+    assert list(case.stretches(case.words)) == ["Buy it"]

@@ -462,3 +462,25 @@ async def test_a_date_is_read_out_of_its_sentence(tmp_path, site):
 
     assert found == ["PASS", "FAIL", "ERROR"]
     assert "does not hold exactly one date" in said[2]
+
+
+async def test_fields_are_empty_if_each_is(tmp_path, site):
+    def form(value):
+        read = bind(page("texts", role="textbox"))
+        check = expect("the form is empty", "empty", True)
+        return case("Look;", f"<input><input value='{value}'>", [OPEN, read], check=check)
+
+    found, _ = await statuses(tmp_path, site, form(""), form("ann"))
+
+    assert found == ["PASS", "FAIL"]
+
+
+async def test_a_check_about_position_may_miss_in_one_item_what_another_has(tmp_path, site):
+    def lacking(**more):
+        read = bind(page("visible", text="Private", within={"css": "li", "nth": 0}))
+        check = expect("the first is not Private", "visible", False, **more)
+        return case("Look;", "<li>One<li>Two: <b>Private</b>", [OPEN, read], check=check)
+
+    found, _ = await statuses(tmp_path, site, lacking(position=True), lacking())
+
+    assert found == ["PASS", "ERROR"]

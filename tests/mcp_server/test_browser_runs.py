@@ -141,3 +141,19 @@ async def test_a_page_is_shown_as_its_own_users_and_not_as_a_change_of_anothers(
             said = await agent.step({"do": "reload"})
 
     assert "Page of the session ann" in said and "gone:" not in said
+
+
+async def test_a_ref_does_not_follow_its_old_value_to_another_element(tmp_path):
+    after = "<div class=state>Closed</div><p>It was <i>Open</i>, and now is not</p>"
+    html = f"""<main><div class=state>Open</div></main>
+        <button onclick="document.querySelector('main').innerHTML = '{after}'">Save</button>"""
+    with website() as site:
+        async with in_process(tmp_path, budgets={"action": 1}) as agent:
+            await agent.commit(site.url, ("Save;", expect("it is still Open", "eq", "Open")))
+            await agent.step(goto(site.page(html)), more=True)
+            said = await agent.step(click("Save"), checks=[bind(page("text", **agent.ref("Open")))])
+            await agent.step(checks=[bind(page("text", css=".state"))])
+            await agent.step(checks=[bind(page("text", css=".state"))])
+            result = await agent.sealed()
+
+    assert "may stand for another element" in said and result.status == "FAIL"

@@ -388,3 +388,9 @@ async def test_an_expected_result_may_say_to_make_a_change_again(tmp_path, targe
         said = await agent.step(post("/pay", {}), checks=[bind("r.status")])
 
     assert ("step_2: PASS" if is_part else "more often") in said
+
+
+async def test_an_offset_that_is_no_number_is_refused_while_the_plan_can_change(tmp_path, target):
+    check = expect("it is days later", "eq", expected_from="day", offset="+3d")
+    async with in_process(tmp_path) as agent:
+        assert "${date:+3d}" in await agent.commit(target.url, ("Get", check))

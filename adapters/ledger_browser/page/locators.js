@@ -115,8 +115,9 @@ const wordingTest = (wanted, whole, acting) => {
 // The stressed word in "Do not <b>delete</b>" is a part of that sentence, and no text of its own.
 const isMidSentence = element => {
   if (!/^(b|strong|em|i|u|mark|span)$/.test(element.localName) || style(element).display !== "inline" || isControl(element)) return false;
+  const isBadge = element.localName === "span" && parseFloat(style(element).paddingLeft) > 0;
   const [before, after] = [dom.previousSibling(element), dom.nextSibling(element)].map(node => dom.nodeType(node) === 3 ? fold(node.data) : "");
-  return /\p{L}$/u.test(textOf(element)) && (/\p{L}$/u.test(before) || /^\p{L}/u.test(after));
+  return !isBadge && /\p{L}$/u.test(textOf(element)) && (/\p{L}$/u.test(before) || /^\p{L}/u.test(after));
 };
 
 // ---- Finding

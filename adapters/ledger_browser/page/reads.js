@@ -4,8 +4,10 @@
 const refuse = (refusal, property = "") => ({ refusal, property });
 const isTextField = element => /^(input|textarea)$/.test(element.localName) && !isButton(element);
 const showsItsText = ({ element, sight }) => sight === SEEN || !textOf(element, HIDDEN) || !!textOf(element);
-const readText = match => isTextField(match.element) ? refuse("field")
+const readText = match => isTextField(match.element) ? refuse(match.sight === HIDDEN ? "hidden" : "field")
   : showsItsText(match) ? { value: textOf(match.element) } : refuse("hidden");
+// A field has no text, so a list of filled fields would pass for empty ones.
+const entryOf = field => isPassword(field) ? field.value && "••••" : isChecked(field) === undefined ? field.value : "";
 const textsOf = ({ on, listed, picked }) => (on.nth === undefined ? listed : picked).filter(match => match.sight > HIDDEN && showsItsText(match));
 const ofOne = read => ({ picked }, asked) => picked.length === 1 ? read(picked[0].element, picked[0], asked) : {};
 
@@ -36,7 +38,7 @@ const READS = {
   count: ({ picked }) => ({ value: picked.filter(match => match.sight === SEEN).length }),
   visible: ({ picked }) => ({ value: picked.some(match => match.sight === SEEN) }),
   sources: ({ picked }) => ({ value: picked.map(match => fold(dom.textContent(match.element))) }),
-  texts: found => ({ value: textsOf(found).map(match => textOf(match.element)) }),
+  texts: found => ({ value: textsOf(found).map(({ element }) => isTextField(element) ? entryOf(element) : textOf(element)) }),
   numbers: found => READS.texts(found),
   text: ofOne((_, match) => readText(match)),
   number: ofOne((element, match) => isTextField(element) ? { value: element.value } : readText(match)),
