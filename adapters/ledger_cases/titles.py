@@ -17,7 +17,7 @@ _OPENING: Final = re.compile(
 )
 _CODE: Final = re.compile(rf"\W{{0,3}}({ID})(?![A-Za-z0-9])")
 _COUNTED: Final = re.compile(r"\W{0,8}(\w[^\d:：]{0,24}?) ?#?\d{1,4}\** ?(?:[:：.]|[-–—] |$)(.*)")
-_SERIAL: Final = re.compile(r"(.+[-_])(\d+)")
+_SERIAL: Final = re.compile(r"(.*\D)(\d+)")
 _TAG: Final = re.compile(r"`?@[^\s`@]+`?")
 _ONLY_IN_IDS: Final = re.compile(r"TC(?![A-Z]{1,2}\b)[A-Z]*[-_.\d]")
 

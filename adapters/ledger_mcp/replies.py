@@ -277,12 +277,8 @@ class Replies:
             yield from self._instances(run.instances)
             yield from self._for_review(run.instances)
             yield from filter(None, [run.error, run.quarantined])
-            remarks = [it for case in run.instances for s in case.steps for it in s.remarks]
-            # The agent knows its own refusals.
-            caveats = [it.text for it in remarks if it.kind not in ("refused", "no_action")]
-            if caveats:
-                listed = shown(list(dict.fromkeys(caveats)), _VALUE_CHARACTERS)
-                yield self.say("caveats", remarks=listed)
+            if caveats := _caveats(run.instances):
+                yield self.say("caveats", remarks=shown(caveats, _VALUE_CHARACTERS))
         yield self.say("paths", head=result.head or "-", run=result.path, report=report or "-")
         yield self.say("next_nothing")
 
@@ -322,6 +318,16 @@ def _long_fields_last(value: Value) -> Value:
 def _one_line(text: str, most: int = _VALUE_CHARACTERS) -> str:
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[:most]}…"
+
+
+def _caveats(instances: Sequence[InstanceDetail]) -> list[str]:
+    """Each once, after the first instance that has it. The agent knows its own refusals."""
+    first: dict[str, str] = {}
+    for instance in instances:
+        for it in (it for step in instance.steps for it in step.remarks):
+            if it.kind not in ("refused", "no_action"):
+                first.setdefault(it.text, instance.id)
+    return [f"{instance}: {text}" for text, instance in first.items()]
 
 
 def _around(text: Value, part: Value) -> Value:

@@ -272,7 +272,7 @@ def test_a_refusal_suggests_the_level_at_which_the_cases_are_numbered(write, ref
         "Given a mug\nWhen I buy it\nThen I have 1\nWhen I sell it\nThen I have 0",
     ],
 )
-@pytest.mark.parametrize("ids", [("JP-01", "JP-07"), ("XM-01", "WT-02")])
+@pytest.mark.parametrize("ids", [("JP01", "JP07"), ("XM-01", "WT-02")])
 def test_headings_in_a_series_of_ids_are_cases_in_any_language(write, body, ids):
     text = "# Shop\n\nUse it.\n\n" + "".join(f"## {it} Buy {it[-1]}\n\n{body}\n\n" for it in ids)
 
