@@ -237,24 +237,38 @@ class Binder:
         on, named = read.on, self._named_by(check)
         if on is None or read.get in guards.NOTHING or check.position:
             return read
+        has_own_ref = isinstance(check.read, Read) and check.read.on and check.read.on.ref
         for text, role in product(named, _ITEMS):
             row, anchor = Locator(role=role, text=text), on.within
-            is_tied = any(holds(it, self._trace.filled(text)) for it in all_names(on))
-            if isinstance(given := check.read, Read) and given.on and given.on.ref and not is_tied:
-                inside = replace(given, on=replace(given.on, within=row))
-                with suppress(Refused):
-                    found = (await self._durable(check, inside)).on
-                    if found and found.within == self._step.values.filled(row):
-                        return replace(read, on=replace(found, within=row))
+            if has_own_ref and not any(holds(it, self._trace.filled(text)) for it in all_names(on)):
+                if found := await self._ref_in(row, check):
+                    return replace(read, on=found)
             elif anchor is None and not on.nth and not any(holds(it, text) for it in own_names(on)):
-                if await self._counts(on, tied := replace(on, within=row)) == [1, 1]:
+                if await self._counts(on, tied := replace(on, within=row), row) == [1, 1, 1]:
                     return replace(read, on=tied)
             elif anchor and holds(anchor.text or "", text) and anchor.role != role:
-                rows = (Locator(role=role, within=anchor), replace(row, within=anchor))
-                # A whole table holds the words too, and so does not tie them to the value.
-                if (counts := await self._counts(*rows)) and counts[0] > 1 and counts[1] == 1:
-                    raise self._words.refusal("name_the_row", role=role, text=shown(text))
+                await self._require_one_row(anchor, row)
         return read
+
+    async def _ref_in(self, row: Locator, check: Check) -> Locator | None:
+        """A locator in `row` for the ref that the check reads, if that lies there."""
+        given = check.read
+        assert isinstance(given, Read) and given.on
+        with suppress(Refused):
+            found = (
+                await self._durable(check, replace(given, on=replace(given.on, within=row)))
+            ).on
+            if found and found.within == self._step.values.filled(row):
+                return replace(found, within=row)
+        return None
+
+    async def _require_one_row(self, anchor: Locator, row: Locator) -> None:
+        """A whole table holds the words too, and so does not tie them to the value."""
+        counts = await self._counts(
+            Locator(role=row.role, within=anchor), replace(row, within=anchor)
+        )
+        if counts and counts[0] > 1 and counts[1] == 1:
+            raise self._words.refusal("name_the_row", role=row.role, text=shown(row.text))
 
     async def _under_named_heading(self, check: Check, read: Read) -> Read:
         """Tie it to a heading that the check's words name, so that later runs hold it there."""

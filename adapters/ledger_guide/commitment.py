@@ -224,8 +224,9 @@ class CaseReview:
         return is_other
 
     def _expects_quoted_text(self, check: Check) -> bool:
-        quoted = (it for it in literals_in(check.quote or "") if it.form == "quoted")
-        return any(expects(check, it.text) for it in quoted)
+        quoted = [it.text for it in self._text.literals if it.form == "quoted"]
+        own = (it.text for it in literals_in(check.quote or "") if it.form == "quoted")
+        return check.expected in quoted or any(expects(check, it) for it in own)
 
     def _is_written(self, number: str, beside: Written) -> bool:
         """Whether the case gives it, in digits or in words that have a reading."""

@@ -18,8 +18,8 @@ _UNITS: Final = "$€£¥￥₹₩₽%％"
 # A gap, such as <id>, may be named in any language.
 _IN_URL: Final = r"(?><[^<>/\n]{1,40}>|\{[^{}/\n]{1,40}\}|[!#-&(-;=?-\[\]-_a-{}~<>À-ɏ])"
 _ADDRESS: Final = (
-    # In a code span it may be in any script, since its end is marked.
-    r"(?<=`)(?:https?://|/[A-Za-z_])[^`\s]*[^`\s\x00-\x7f][^`\s]*(?=`)|"
+    # In a code span it may be in any script or hold a |, since its end is marked.
+    r"(?<=`)(?:https?://|/[A-Za-z_])[^`\s]*[^`\s\x00-{}~][^`\s]*(?=`)|"
     rf"(?:https?://|(?<![A-Za-z0-9À-ɏ/<}}.])/(?=[A-Za-z_$:{{])){_IN_URL}*(?<![.,;:!?)\]*])"
 )
 _QUOTED: Final = (

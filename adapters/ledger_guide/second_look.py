@@ -98,4 +98,7 @@ def _sought(pointed: Pointed, actual: Value) -> str:
         listed = "\n".join(map(as_text, actual))
         return next((it for it in map(as_text, given.expected) if not holds(listed, it)), "")
     is_text = given.expected is not UNSET and read.get in ("text", "texts")
-    return as_text(given.expected) if is_text and given.op in ("contains", "some") else ""
+    # A part of a name may fit several elements, and the one taken may not be the one meant.
+    is_guess = given.op == "eq" and read.on and not read.on.exact and read.on.nth is not None
+    is_presence = is_guess or given.op in ("contains", "some")
+    return as_text(given.expected) if is_text and is_presence else ""

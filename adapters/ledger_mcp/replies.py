@@ -332,7 +332,8 @@ def _caveats(instances: Sequence[InstanceDetail]) -> list[str]:
 
 def _around(text: Value, part: Value) -> Value:
     """The start of a long text would not show the part in question."""
-    start = text.find(part) - 20 if type(text) is type(part) is str else 0
+    is_long = type(text) is type(part) is str and len(text) > 2 * _NAME_CHARACTERS
+    start = text.find(part) - 20 if is_long else 0
     return f"…{text[start:]}" if start > 0 else text
 
 

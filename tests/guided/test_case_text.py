@@ -21,6 +21,7 @@ from ledger_guide.literals import goes_to, holds, is_same, literals_in
         ("Cliquer sur « Copier » puis «\u00a0Créer\u00a0»", ["Copier", "Créer"]),
         ("POST /issues/<掘削のID>/relations.json に", ["/issues/<掘削のID>/relations.json"]),
         ("打开 `/wiki/首页`，或 /wiki/Café", ["/wiki/首页", "/wiki/Café"]),
+        ("GET `/api.php?prop=user|size&n=2`", ["/api.php?prop=user|size&n=2"]),
         ("Send `POST /orders` with `draft`", ["/orders", "draft"]),
         ('Send {"sku": "MUG", "n": -1}', ["sku", "MUG", "n", "-1"]),
         ('It says "Saved and "Done"', ["Done"]),

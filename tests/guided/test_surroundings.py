@@ -484,3 +484,24 @@ async def test_a_check_about_position_may_miss_in_one_item_what_another_has(tmp_
     found, _ = await statuses(tmp_path, site, lacking(position=True), lacking())
 
     assert found == ["PASS", "ERROR"]
+
+
+async def test_a_value_is_not_tied_to_a_row_that_is_one_of_two(tmp_path, site):
+    html = "<table><tr><td>Ann<td>Late<tr><td>Ann<td id=out>Done</table>"
+    check = expect('for "Ann" it shows "Done"', "contains", "Done")
+
+    found, [said] = await statuses(tmp_path, site, case("Look;", html, [OPEN, SEEN], check=check))
+
+    assert (found, "2 elements match" in said) == (["PASS"], False)
+
+
+async def test_the_first_of_several_partial_names_fails_only_when_sent_again(tmp_path, site):
+    html = "<a href=/>Watched issues</a> <a href=/ id=out>Unwatch</a>"
+    guess = bind(page("text", role="link", name="watch", exact=False, nth=0))
+    check = expect("it turns into Unwatch", "eq", "Unwatch")
+
+    found, [said] = await statuses(
+        tmp_path, site, case("Look;", html, [OPEN, guess], [SEEN], check=check)
+    )
+
+    assert found == ["PASS"] and "did not find its words" in said
