@@ -74,6 +74,8 @@ class Binder:
             await self._show_its_like(fit, ready)
         findings = [*about_echo(self._trace, ready), *about_source(self._trace, ready)]
         findings += [*self._choices(planned, check), *self._about_position(ready, own)]
+        if await self._is_hidden_field(ready.read):
+            findings.append(words.choice("hidden_field", check.id, quote=shown(check.text, 200)))
         sought = ready
         if ready.expected_from is not None:
             self._require_earlier(ready, other := step.values.observation(ready.expected_from))
@@ -114,6 +116,10 @@ class Binder:
             texts = await guards.read_now(self._step, "texts", read.on)
             told = shown(with_texts(texts, self._step.redactor.text), 300)
             self.second_look.query(check, "its_like", texts=told)
+
+    async def _is_hidden_field(self, read: Read | str | None) -> bool:
+        on = read.on if isinstance(read, Read) and read.get == "value" else None
+        return on is not None and not await guards.read_now(self._step, "visible", on)
 
     def _filled(self, check: Check) -> Check:
         ready = self._step.values.filled(replace(check, text="", quote=None))

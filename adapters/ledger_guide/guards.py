@@ -2,6 +2,7 @@
 absence that was sought in the wrong place. None of these rules depends on a language."""
 
 import re
+from contextlib import suppress
 from itertools import product
 from typing import Final
 
@@ -40,6 +41,9 @@ _BY_CONTENT: Final = re.compile(
 _READS_TEXT: Final = ("text", "texts", "number", "numbers", "date")
 # A date and a time as a plan writes them. An app may write them in any other way.
 _NOTATIONS: Final = (r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]+)?", r"\d\d:\d\d(?::\d\d)?")
+# A case calls any of these a button or a link.
+_CONTROLS: Final = ("button", "link", "menuitem", "tab")
+_ITEMS: Final = (Locator(role="row"), Locator(role="listitem"))
 _ALWAYS_THERE: Final = ("status", "headers", "elapsed_ms", "polls", "sha256")
 # What each read gives when its locator matches nothing.
 NOTHING: Final[dict[str, Value]] = {"count": 0, "visible": False, "texts": [], "numbers": []}
@@ -177,19 +181,31 @@ async def about_absence(trace: Trace, check: Check) -> list[Finding]:
     is_worded &= all(_is_made_of(it, known) for it in (on.css, on.test_id) if it)
     if not is_worded and alone not in (replace(it, within=None, exact=True) for it in matched):
         return [words.doubt("absence", check.id, what=what)]
-    is_named = any(holds(known, it) for it in own_names(on.within))
-    # Rows and items outside the main part belong to menus. A message may stand anywhere.
-    is_named |= on.within.role == "main" and alone in (
-        Locator(role="row"),
-        Locator(role="listitem"),
-    )
-    if not (on in step.case.matched or is_named or _is_whole_page(on.within)):
-        wider = replace(on, within=None, frame=on.frame or on.within.frame)
-        if await read_now(step, "visible", wider) and not await read_now(step, "visible", on):
-            if check.position and any(map(is_placed, chain(on.within))):
-                return [words.choice("absent_there", check.id, what=what)]
-            return [words.doubt("elsewhere", check.id, what=what)]
+    with suppress(Refused):
+        if not await read_now(step, "visible", on):
+            return await _about_its_like(trace, check, on, on.within)
     return []
+
+
+async def _about_its_like(
+    trace: Trace, check: Check, on: Locator, anchor: Locator
+) -> list[Finding]:
+    """What is absent may be there under another role, or outside the anchor."""
+    step, words, what = trace.step, trace.words, wording.locator(on, trace.words.language)
+    others = (replace(on, role=it) for it in _CONTROLS if on.role in _CONTROLS and on.name)
+    for other in others:
+        if await read_now(step, "visible", other):
+            return [words.doubt("other_role", check.id, what=what, role=other.role)]
+    wider = replace(on, within=None, frame=on.frame or anchor.frame)
+    if _is_whole_page(anchor) or not await read_now(step, "visible", wider):
+        return []
+    is_meant = on in step.case.matched or any(
+        holds(trace.known_words(), it) for it in own_names(anchor)
+    )
+    is_meant |= check.position and any(map(is_placed, chain(anchor)))
+    # Rows and items outside the main part belong to menus. A message may stand anywhere.
+    is_meant |= anchor.role == "main" and replace(on, within=None, exact=True) in _ITEMS
+    return [(words.choice if is_meant else words.doubt)("elsewhere", check.id, what=what)]
 
 
 def _about_absent_key(step: OpenStep, check: Check, known: str, words: Words) -> list[Finding]:

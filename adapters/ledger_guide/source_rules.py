@@ -6,7 +6,7 @@ from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Action, Check, Read
 from ledger_core.model.values import shown
 from ledger_guide.actions import PASSIVE, TYPING, inputs_of, is_change, url_of
-from ledger_guide.expectations import expected_values, expects, own_names
+from ledger_guide.expectations import all_names, expected_values, expects
 from ledger_guide.literals import TELLING, folded, holds, is_same, past_host
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
@@ -34,7 +34,7 @@ def about_echo(trace: Trace, check: Check) -> Iterator[Finding]:
     step, made, read = trace.step, trace.commitment, check.read
     sought = [] if check.op in ("neq", "not_contains", "type") else expected_values(check)
     if isinstance(read, Read) and read.get in ("visible", "count"):
-        sought = own_names(read.on) if check.expected or check.op == "gt" else []
+        sought = all_names(read.on) if check.expected or check.op == "gt" else []
     asked = [trace.filled(it.literal.text) for it in made.owed if it.steps]
     last = [it.action for it in step.dispatched if it.action.do not in PASSIVE][-1:]
     is_address = isinstance(read, Read) and read.get in ("url", "path")

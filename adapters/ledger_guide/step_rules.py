@@ -7,6 +7,7 @@ from itertools import dropwhile, takewhile
 from msgspec.structs import replace
 
 from ledger_core.drivers import Intent
+from ledger_core.model.dates import moment
 from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Action, Check
 from ledger_core.model.values import shown
@@ -23,7 +24,7 @@ from ledger_guide.actions import (
 )
 from ledger_guide.expectations import chain, own_names
 from ledger_guide.guards import is_placed
-from ledger_guide.literals import goes_to, holds, is_address, is_same, leaves, past_host
+from ledger_guide.literals import goes_to, holds, is_address, is_same, leaves, numbers, past_host
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
 
@@ -68,8 +69,11 @@ def disturbed(trace: Trace, action: Action) -> Iterator[tuple[Action, str]]:
         # After Tab, only the app itself can have changed the value.
         is_disturbed |= it.do in ("press", "reload", "goto", "back") and it.key != "Tab"
         for owed in trace.commitment.owed if is_disturbed and it.do in TYPING else ():
-            if owed.steps and is_same(it.value, trace.filled(owed.literal.text)):
-                yield it, owed.literal.text
+            literal = trace.filled(owed.literal.text)
+            # A field takes a day in a notation of its own.
+            is_day = moment(it.value) and (moment(literal) or numbers(literal))
+            if owed.steps and (is_same(it.value, literal) or is_day):
+                yield it, as_text(it.value) if is_day else owed.literal.text
 
 
 def _repeats(trace: Trace, *ahead: Intent) -> Iterator[Finding]:

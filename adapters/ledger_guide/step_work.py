@@ -23,6 +23,7 @@ from ledger_core.errors import Refused
 from ledger_core.model.bindings import unused_columns
 from ledger_core.model.events import Doubted, Noted
 from ledger_core.model.paths import parse
+from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Action, Check, Read, has_ref
 from ledger_core.model.translation import tr
 from ledger_core.model.validation import action_faults, path_fault
@@ -33,7 +34,7 @@ from ledger_guide.exchange import Turn
 from ledger_guide.expectations import bound
 from ledger_guide.guards import read_now
 from ledger_guide.literal_rules import about_literals
-from ledger_guide.literals import holds
+from ledger_guide.literals import holds, is_same
 from ledger_guide.reuse import copied_ids, with_columns
 from ledger_guide.second_look import Pointed
 from ledger_guide.step_rules import about_action, about_step, disturbed
@@ -160,6 +161,8 @@ class StepWork:
             with suppress(Unreadable):
                 title = (await read_once(step, Read("title"))).value
                 trace.read_beside[done.as_] = f"{title}\n{beside}"
+        for it in step.dispatched[before:]:
+            await self._note_text_before(it)
         owed = [trace.filled(it.literal.text) for it in trace.commitment.owed]
         names = (name for it in step.dispatched[before:] for name in it.names)
         if any(holds(name, literal) for name in names for literal in owed):
@@ -170,6 +173,16 @@ class StepWork:
             say("seen_id" if path else "made_up_id", id=it, path=path) for it, path in ids
         ]
         self._reusable &= not ids
+
+    async def _note_text_before(self, intent: Intent) -> None:
+        """Keys add to what a field holds, so a literal may have become a part of another value."""
+        action, trace = intent.action, self._trace
+        if action.do == "type" and action.on and not intent.secrets:
+            with suppress(Refused):
+                held = await read_now(self.step, "value", action.on)
+                if not is_same(held, as_text(action.value)):
+                    value, worded = shown(self.step.redactor.text(held), 200), trace.worded(action)
+                    trace.record([self._words.choice("typed_onto", value=value, action=worded)])
 
     async def _veto(self, call: StepCall, intent: Intent) -> None:
         if any(about_action(self._trace, intent)):

@@ -505,3 +505,49 @@ async def test_the_first_of_several_partial_names_fails_only_when_sent_again(tmp
     )
 
     assert found == ["PASS"] and "did not find its words" in said
+
+
+async def test_a_link_is_not_absent_for_being_no_button(tmp_path, site):
+    def lacking(html):
+        read = bind(page("visible", role="button", name="Log time", within=BODY))
+        check = expect('"Log time" is gone', "visible", False)
+        return case("Look;", html, [OPEN, read], check=check)
+
+    found, said = await statuses(
+        tmp_path, site, lacking("<a href=/>Log time</a>"), lacking("<h1>Log time</h1>")
+    )
+
+    assert found == ["ERROR", "PASS"] and "a link of that name" in said[0]
+
+
+async def test_a_day_that_keys_have_changed_is_not_the_cases(tmp_path, site):
+    keys = [{"do": "press", "on": {"css": "input"}, "key": "ArrowDown"}]
+    calls = [OPEN, enter("2031-03-10"), *keys, click("Save"), SEEN]
+    html = f"<input type=date>{SAVE}<p id=out>"
+    due = case("Set 10.03.2031, and save.", html, calls, readings={"10.03.2031": "2031-03-10"})
+
+    found, [said] = await statuses(tmp_path, site, due)
+
+    assert found == ["ERROR"] and '"2031-03-10"' in said
+
+
+async def test_own_words_are_an_echo_in_an_anchor_too(tmp_path, site):
+    html = '<main><input oninput="out.innerText = value"><p id=out></p><hr></main>'
+    read = bind(page("visible", css="hr", within={"role": "main", "text": "Lock it"}))
+    check = expect('"Lock it" is offered', "visible", True)
+
+    found, [said] = await statuses(
+        tmp_path, site, case("Look;", html, [OPEN, enter("Lock it"), read], check=check)
+    )
+
+    assert found == ["ERROR"] and "Lock it" in said
+
+
+async def test_the_reviewer_hears_of_text_typed_onto_and_of_a_hidden_field(tmp_path, site):
+    typing = {"do": "type", "on": {"css": "#id"}, "value": "2031"}
+    html = "<input id=id value=plan><input id=out value=Done hidden>"
+    both = case('Enter "2031".', html, [OPEN, typing, bind(page("value", css="#out"))])
+    async with in_process(tmp_path) as agent:
+        [(_, it)] = await play(agent, site, [both], bug=False)
+
+    assert [each.kind for each in it.review.choices] == ["typed_onto", "hidden_field"]
