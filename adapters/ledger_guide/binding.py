@@ -171,7 +171,13 @@ class Binder:
             read = Read("text", next(source, None))
         if read and any(map(is_placed, chain(read.on))):
             kind = "by_place" if not own or any(map(is_placed, chain(own))) else "unnamed"
-            yield self._words.choice(kind, check.id, quote=quote)
+            # A place in a row that is found by its words is a column, and no choice of an item.
+            row = read.on and read.on.within
+            is_column = (
+                row and row.role == "row" and row.text and not any(map(is_placed, chain(row)))
+            )
+            if kind == "by_place" or not is_column:
+                yield self._words.choice(kind, check.id, quote=quote)
         elif read and read.get in _OF_A_LIST:
             filters = [it for it in chain(own) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
@@ -289,8 +295,10 @@ class Binder:
         return read
 
     async def _label(self, check: Check, read: Read) -> str:
-        """A literal may name the value's label or heading, as in: "Due" shows tomorrow."""
-        return await text_beside(self._step, read) if self._named_by(check) else ""
+        """A literal may name the value's label, heading or page, as in: "Due" shows tomorrow."""
+        if not self._named_by(check):
+            return ""
+        return f"{self._trace.page.title}\n{await text_beside(self._step, read)}"
 
     def _named_by(self, check: Check) -> list[str]:
         """The literals that only its words hold, and that it does not expect."""

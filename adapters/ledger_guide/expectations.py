@@ -24,7 +24,7 @@ from ledger_core.model.compare import (
     same,
 )
 from ledger_core.model.dates import is_dated, moment
-from ledger_core.model.placeholders import SEEN, as_text, names_in
+from ledger_core.model.placeholders import DATE, SEEN, as_text, names_in
 from ledger_core.model.plan import Check, Locator, Op, Read
 from ledger_core.model.translation import tr
 from ledger_core.model.untyped import ORDERINGS, as_number, typed_like
@@ -193,6 +193,8 @@ def fitted(check: Check, ready: Check, found: Value, words: Words) -> Check:
     first = found[0] if isinstance(found, list) and found else found
     if op in _FLAG_OPS and type(expected) is bool:
         is_there = expected is (op != "empty")
+        if get is None and op == "empty" and found is None:
+            return replace(check, op="type", expected="not null" if is_there else "null")
         if get == "count":
             return replace(check, op="gt" if is_there else "eq", expected=0)
         if get in FLAGS:
@@ -289,6 +291,7 @@ def expects(check: Check, literal: str) -> bool:
             return False
     values = expected_values(check)
     values += [abs(it) for it in numbers(check.offset)]
+    values += [int(it) for it in re.findall(rf"\{{{DATE}[-+](\d+)", " ".join(map(as_text, values)))]
     texts = [it for it in values if type(it) is str]
     is_path = literal.startswith("/") and any(goes_to(it, literal) for it in texts if "/" in it)
     return (

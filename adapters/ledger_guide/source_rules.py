@@ -6,7 +6,7 @@ from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Action, Check, Read
 from ledger_core.model.values import shown
 from ledger_guide.actions import PASSIVE, TYPING, inputs_of, is_change, url_of
-from ledger_guide.expectations import all_names, expected_values, expects
+from ledger_guide.expectations import all_names, expected_values
 from ledger_guide.literals import TELLING, folded, holds, is_same, past_host
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
@@ -18,7 +18,9 @@ def about_source(trace: Trace, check: Check) -> Iterator[Finding]:
     if isinstance(read, Read):
         is_field = read.get == "value" or read.attribute == "value"
         typed = (it.action.value for it in trace.all_sent() if it.action.do in TYPING)
-        if is_field and any(expects(check, as_text(it)) for it in typed if it):
+        if is_field and any(
+            holds(as_text(it), as_text(value)) for it in typed for value in expected_values(check)
+        ):
             yield trace.words.choice("own_entry", check.id)
         return
     made = [n for n, it in enumerate(done) if it.as_ == (read or "").partition(".")[0]]

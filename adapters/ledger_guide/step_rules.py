@@ -24,7 +24,16 @@ from ledger_guide.actions import (
 )
 from ledger_guide.expectations import chain, own_names
 from ledger_guide.guards import is_placed
-from ledger_guide.literals import goes_to, holds, is_address, is_same, leaves, numbers, past_host
+from ledger_guide.literals import (
+    TELLING,
+    goes_to,
+    holds,
+    is_address,
+    is_same,
+    leaves,
+    numbers,
+    past_host,
+)
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
 
@@ -158,7 +167,8 @@ def _unoffered(trace: Trace, action: Action) -> Iterator[Finding]:
         is_sent = is_own and any(is_same(it, literal) for it in inputs_of(action))
         # A name that the case gives may hold the literal by chance, as team-wiki does "Wiki".
         names = (it for it in segments if not holds(words, it) or holds(literal, it))
-        is_sent |= holds(query, literal) or (is_own and holds("/".join(names), literal))
+        is_in_query = holds(query, literal) and (is_own or len(literal) >= TELLING)
+        is_sent |= is_in_query or (is_own and holds("/".join(names), literal))
         if is_sent and owed.steps and not is_address(literal):
             yield trace.words.doubt("address", literal=shown(owed.literal.text), url=address)
 

@@ -119,7 +119,8 @@ async def _prepare(
     except Exception as error:
         _not_dispatched(step, ready, described(error))
         if isinstance(error, NotDispatched):
-            raise Refused(f"{_named(ready)}: {error}") from None
+            # After `"Password":`, the cause's first word would be masked as that field's value.
+            raise Refused(f"{_named(ready)} – {error}") from None
         raise Halted(
             "BLOCKED" if isinstance(error, Blocked) else "ERROR", described(error)
         ) from error

@@ -551,3 +551,25 @@ async def test_the_reviewer_hears_of_text_typed_onto_and_of_a_hidden_field(tmp_p
         [(_, it)] = await play(agent, site, [both], bug=False)
 
     assert [each.kind for each in it.review.choices] == ["typed_onto", "hidden_field"]
+
+
+async def test_null_is_empty_to_a_case_that_expects_no_value(tmp_path, site):
+    def asking(path):
+        check = expect("there is no due date", "empty", True)
+        return case("Ask;", "", [post("/issue", {}), bind(path)], check=check)
+
+    site.file(b'{"due": null, "start": "2030-01-02"}', "application/json", at="/issue")
+
+    found, _ = await statuses(tmp_path, site, asking("r.body.due"), asking("r.body.start"))
+
+    assert found == ["PASS", "FAIL"]
+
+
+async def test_a_check_may_name_its_page_by_the_title(tmp_path, site):
+    def titled(title):
+        check = expect('"Pay fails" shows "Done"', "contains", "Done")
+        return case("Look;", f"<title>{title}</title><p id=out>Done", [OPEN, SEEN], check=check)
+
+    found, _ = await statuses(tmp_path, site, titled("Bug 3: Pay fails"), titled("Bug 4: Slow"))
+
+    assert found == ["PASS", "ERROR"]

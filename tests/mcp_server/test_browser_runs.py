@@ -157,3 +157,12 @@ async def test_a_ref_does_not_follow_its_old_value_to_another_element(tmp_path):
             result = await agent.sealed()
 
     assert "may stand for another element" in said and result.status == "FAIL"
+
+
+async def test_why_a_password_field_was_missed_is_not_masked(tmp_path):
+    with website() as site:
+        async with in_process(tmp_path, budgets={"action": 1}) as agent:
+            await agent.commit(site.url, ("Sign in;", "it works"))
+            said = await agent.step(goto(site.page("<p>Hi")), fill("Password", "tidal-4711"))
+
+    assert "Nothing matches" in said

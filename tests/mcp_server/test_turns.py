@@ -394,3 +394,9 @@ async def test_an_offset_that_is_no_number_is_refused_while_the_plan_can_change(
     check = expect("it is days later", "eq", expected_from="day", offset="+3d")
     async with in_process(tmp_path) as agent:
         assert "${date:+3d}" in await agent.commit(target.url, ("Get", check))
+
+
+async def test_a_count_of_days_is_used_by_the_date_that_it_gives(tmp_path, target):
+    check = expect("it ends 3 days later", "eq", "${date:+3d}")
+    async with in_process(tmp_path) as agent:
+        assert "Refused" not in await agent.commit(target.url, ("Get", check))
