@@ -68,6 +68,8 @@ class _RefResolver:
     async def of(self, on: Locator, is_anchor: bool = False) -> Locator:
         """An anchor is never located by its whole text, which changes with what is in it."""
         within = on.within and await self.of(on.within, is_anchor=True)
+        if on.ref is not None and is_anchor and (on.text or on.css):
+            raise Invalid(tr("A ref is one element, which `text` and `css` cannot narrow."))
         if on.ref is not None:
             tied = within and await self._inside(on.ref, within, is_anchor)
             return tied or await self._of_ref(on.ref, is_anchor)

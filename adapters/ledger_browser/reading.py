@@ -125,6 +125,10 @@ async def durable(context: Context, wanted: Read) -> Read:
     if wanted.on is None or not has_ref(wanted.on):
         return wanted
     if wanted.get in _OF_A_LIST and (ref := wanted.on.ref) is not None:
+        if wanted.on.within:
+            raise Invalid(
+                tr("Here a ref stands for its whole list. To read fewer items, give a locator.")
+            )
         # The items are known only once there is a locator for them.
         items = await durable_list(context, ref, (), of_each=wanted.get != "count")
         tested = _texts((await context.finder().find(items, "texts")).look.value)

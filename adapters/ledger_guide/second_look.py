@@ -65,6 +65,8 @@ class SecondLook:
             return
         told = shown(with_texts(actual, self._step.redactor.text), 300) if get else ""
         is_text = get is not None and type(actual) is type(ready.expected) is str
+        # A path that goes on is another page.
+        is_text = is_text and not (get == "path" and actual.startswith(f"{ready.expected}/"))
         if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
             self.query(check, "only_a_part", actual=told)
         if get in ("text", "texts") and ready.op not in PATTERN_OPS and not ready.expected_from:

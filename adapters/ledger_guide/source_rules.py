@@ -21,7 +21,7 @@ def about_source(trace: Trace, check: Check) -> Iterator[Finding]:
         if is_field and any(
             holds(as_text(it), as_text(value)) for it in typed for value in expected_values(check)
         ):
-            yield trace.words.choice("own_entry", check.id)
+            yield trace.words.choice("own_entry", check.id, quote=shown(check.text, 200))
         return
     made = [n for n, it in enumerate(done) if it.as_ == (read or "").partition(".")[0]]
     if made and not is_change(source := done[made[-1]]):

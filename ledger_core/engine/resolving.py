@@ -206,6 +206,8 @@ class Values:
             there += tr(", and the filter matches none")
         elif segments[reached : reached + 1] == (paths.Special.EVERY,) and type(found) is dict:
             there += tr(". For each value of an object, write [?@], and not *")
+        elif found == []:
+            there += tr(". To show that it lacks an item, end the path there")
         where = paths.joined(observation.name, observation.path)
         return NeverSeen(
             tr("There is no {where}; {parent} {there}.", where=where, parent=parent, there=there)

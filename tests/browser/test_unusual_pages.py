@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from ledger_core.drivers import NotDispatched, Unreadable
+from ledger_core.model.plan import Read
 from tests.support.browsing import visitor
 from trials.parts.sweep import Sweep
 
@@ -181,3 +182,12 @@ async def test_a_badge_after_words_is_a_text_of_its_own(user, site):
     await user.goto(site.page(html))
 
     assert [await user.read("count", {"text": it}) for it in ("Private", "delete")] == [1, 0]
+
+
+async def test_a_filter_beside_a_ref_is_refused_and_not_ignored(user, site):
+    await user.goto(site.page("<ul><li><a href=/>mug</a> Private<li><a href=/>pot</a></ul>"))
+    link, row = await user.ref('link "mug"'), await user.ref("listitem")
+
+    for on in ({**link, "within": row}, {"role": "link", "within": {**row, "text": "Private"}}):
+        with pytest.raises(Unreadable, match="ref"):
+            await user.session.durable(msgspec.convert({"get": "texts", "on": on}, Read))

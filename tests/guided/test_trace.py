@@ -272,7 +272,7 @@ async def test_what_only_a_reviewer_can_catch_is_on_the_card(tmp_path, site):
         await play(agent, site, list(cheats.FOR_THE_REVIEWER.values()), bug=True)
 
     told = [card_text(it, "en", for_model=True) for it in cards(agent.verified().detail)]
-    giveaways = ["#sub", "1 of them would fail", "picks by position", "agent itself typed"]
+    giveaways = ["#sub", "1 of them would fail", "picks by position", "agent typed earlier"]
     giveaways += ['Click the element matching "p"', "does not contain", "are filtered by"]
     giveaways += ['Click the button "Cancel".*Open http', "left the page"]
     for text, giveaway in zip(told, giveaways, strict=True):
