@@ -3,25 +3,25 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product, takewhile
+from itertools import takewhile
 from typing import Final
 
 from msgspec.structs import replace
 
 from ledger_core.drivers import Unreadable
-from ledger_core.engine import OpenStep, as_template, read_once
+from ledger_core.engine import OpenStep, read_once
 from ledger_core.errors import Refused
 from ledger_core.model import paths, wording
 from ledger_core.model.observation import Observation
-from ledger_core.model.plan import Check, Locator, Read, has_ref
-from ledger_core.model.translation import spoken, tr
+from ledger_core.model.plan import Check, Locator, Read
 from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.actions import PASSIVE
 from ledger_guide.commitment import choices_of
-from ledger_guide.expectations import all_names, chain, expectation_of, fitted, own_names, passes_on
+from ledger_guide.expectations import chain, expectation_of, fitted, passes_on
 from ledger_guide.guards import is_placed
+from ledger_guide.kept_locators import CELLS, ITEMS, KeptLocators, counts
 from ledger_guide.literals import folded, holds
 from ledger_guide.second_look import Pointed, SecondLook
 from ledger_guide.source_rules import about_echo, about_source
@@ -29,8 +29,6 @@ from ledger_guide.trace import Trace
 from ledger_guide.words import Finding, Words
 
 _PARTS: Final = ("part", "attribute", "property")
-_CELLS: Final = ("cell", "gridcell", "rowheader")
-_ITEMS: Final = ("row", "listitem", "article")
 _OF_A_LIST: Final = ("texts", "numbers", "count")
 _INDEX: Final = re.compile("-?[0-9]+")
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
@@ -42,14 +40,7 @@ class Binder:
     def __init__(self, step: OpenStep, trace: Trace, words: Words) -> None:
         self._step, self._trace, self._words = step, trace, words
         self.second_look = SecondLook(step, words)
-        # What each read by a ref stood for before its call's actions.
-        self._before: dict[Read, Locator | None] = {}
-
-    async def remember(self, check: Check) -> None:
-        """Before actions that may replace the element, as a reload or a filter does."""
-        if isinstance(read := check.read, Read) and has_ref(read.on):
-            with suppress(Refused):
-                self._before[read] = await durable(self._step, self._step.values.filled(read))
+        self.locators = KeptLocators(step, trace, words)
 
     async def pointed(self, planned: Check, check: Check, not_before: int) -> Pointed:
         """Raises `Refused`. The check may rest on no observation older than `not_before`."""
@@ -58,17 +49,16 @@ class Binder:
             return Pointed(check, check, check)
         found, own = None, check.read.on if isinstance(check.read, Read) else None
         if isinstance(check.read, Read):
-            read = await self._durable(check, check.read)
-            read = await self._under_named_heading(check, await self._in_named_row(check, read))
+            read = await self.locators.of(check, check.read)
             check = replace(check, read=read)
             self._trace.labels[check.id] = await self._label(check, read)
         else:
             observation = step.values.at(check.read or "")
             found = self._found(check, observation, not_before)
-        given = self._filled(check)
+        given = self._trace.ready(check)
         fit = fitted(check, given, found, words)
         fit = await self._anchored(fit)
-        ready = self._filled(fit)
+        ready = self._trace.ready(fit)
         guards.require_substance(ready, words)
         if own and own.ref:
             await self._show_its_like(fit, ready)
@@ -100,7 +90,9 @@ class Binder:
             if on.within is None:
                 on = replace(on, within=Locator(css="body", frame=on.frame), frame=None)
             # Counting also makes it a locator that has matched.
-            if guards.proves_absence(self._filled(check)) and any(await self._counts(on)):
+            if guards.proves_absence(self._trace.ready(check)) and any(
+                await counts(self._step, on)
+            ):
                 return replace(check, read=replace(read, on=on))
         return check
 
@@ -109,7 +101,7 @@ class Binder:
         read = ready.read
         if not isinstance(read, Read) or read.get not in _OF_A_LIST or not read.on:
             return
-        is_guess = read.on.role not in (*_ITEMS, *_CELLS) and not ready.expected_from
+        is_guess = read.on.role not in (*ITEMS, *CELLS) and not ready.expected_from
         # Items that are only in another order are the right ones.
         unordered = replace(ready, any_order=ready.op == "eq" and type(ready.expected) is list)
         if is_guess and not await self.would_pass(unordered):
@@ -120,10 +112,6 @@ class Binder:
     async def _is_hidden_field(self, read: Read | str | None) -> bool:
         on = read.on if isinstance(read, Read) and read.get == "value" else None
         return on is not None and not await guards.read_now(self._step, "visible", on)
-
-    def _filled(self, check: Check) -> Check:
-        ready = self._step.values.filled(replace(check, text="", quote=None))
-        return replace(ready, text=check.text, quote=check.quote)
 
     def _choices(self, planned: Check, check: Check) -> Iterator[Finding]:
         words, quote = self._words, shown(check.text, 200)
@@ -191,7 +179,7 @@ class Binder:
                 check, "no_such_path", cause=self._step.values.missing(observation)
             )
         elif type(found) is paths.Every and check.op in ("contains", "matches"):
-            ready = self._filled(check)
+            ready = self._trace.ready(check)
             if len({passes_on(ready, item) for item in found}) > 1:
                 self.second_look.query(check, "every_or_some")
         return found
@@ -211,114 +199,11 @@ class Binder:
             if first.on == read.on and not is_other_value and not is_changed:
                 raise self._words.refusal("nothing_since", name=other.name)
 
-    async def _durable(self, check: Check, read: Read) -> Read:
-        on, is_positional = read.on, check.position and read.get != "box"
-        if had_ref := has_ref(on):
-            on = await self._stood_for(read)
-            # An item may be known by nothing but the words that the check expects.
-            is_circular = on and guards.finds_by_expected(self._filled(check), read, on)
-            on = as_template(await self._by_position(on) if is_positional or is_circular else on)
-        has_place = any(map(is_placed, chain(on)))
-        names = (all_names if had_ref else own_names)(on)
-        # A column's header picks no item.
-        is_column = on and on.role in _CELLS and names == [on.label]
-        if is_positional and names and not (has_place or is_column):
-            raise self._words.refusal("by_position")
-        return replace(read, on=on)
-
-    async def _stood_for(self, read: Read) -> Locator | None:
-        """A ref passes on to what reads alike, which may be an old value quoted in a history."""
-        step, before = self._step, self._before.get(read)
-        try:
-            now = await durable(step, ready := step.values.filled(read))
-        except Refused:
-            if before is None:
-                raise
-            return before
-        if before is None or before == now:
-            return now
-        with suppress(Unreadable):
-            first, second = [await read_once(step, replace(ready, on=it)) for it in (before, now)]
-            if first.value != second.value:
-                del self._before[read]
-                raise self._words.refusal("ref_moved")
-        return now
-
-    async def _in_named_row(self, check: Check, read: Read) -> Read:
-        """Tie the element to its row, if the check's words name that and the locator does not."""
-        on, named = read.on, self._named_by(check)
-        if on is None or read.get in guards.NOTHING or check.position:
-            return read
-        has_own_ref = isinstance(check.read, Read) and check.read.on and check.read.on.ref
-        for text, role in product(named, _ITEMS):
-            row, anchor = Locator(role=role, text=text), on.within
-            if has_own_ref and not any(holds(it, self._trace.filled(text)) for it in all_names(on)):
-                if found := await self._ref_in(row, check):
-                    return replace(read, on=found)
-            elif anchor is None and not on.nth and not any(holds(it, text) for it in own_names(on)):
-                if await self._counts(on, tied := replace(on, within=row), row) == [1, 1, 1]:
-                    return replace(read, on=tied)
-            elif anchor and holds(anchor.text or "", text) and anchor.role != role:
-                await self._require_one_row(anchor, row)
-        return read
-
-    async def _ref_in(self, row: Locator, check: Check) -> Locator | None:
-        """A locator in `row` for the ref that the check reads, if that lies there."""
-        given = check.read
-        assert isinstance(given, Read) and given.on
-        with suppress(Refused):
-            found = (
-                await self._durable(check, replace(given, on=replace(given.on, within=row)))
-            ).on
-            if found and found.within == self._step.values.filled(row):
-                return replace(found, within=row)
-        return None
-
-    async def _require_one_row(self, anchor: Locator, row: Locator) -> None:
-        """A whole table holds the words too, and so does not tie them to the value."""
-        counts = await self._counts(
-            Locator(role=row.role, within=anchor), replace(row, within=anchor)
-        )
-        if counts and counts[0] > 1 and counts[1] == 1:
-            raise self._words.refusal("name_the_row", role=row.role, text=shown(row.text))
-
-    async def _under_named_heading(self, check: Check, read: Read) -> Read:
-        """Tie it to a heading that the check's words name, so that later runs hold it there."""
-        on = read.on
-        if on is None or on.nth is not None or re.search("[,(]", on.css or ""):
-            return read
-        for text in self._named_by(check):
-            if not (re.search(r'["\\$]', text) or any(holds(it, text) for it in all_names(on))):
-                tied = replace(on, css=f'{on.css or ""}:under("{text}")')
-                if len(counts := set(await self._counts(on, tied))) == 1 and any(counts):
-                    return replace(read, on=tied)
-        return read
-
     async def _label(self, check: Check, read: Read) -> str:
         """A literal may name the value's label, heading or page, as in: "Due" shows tomorrow."""
-        if not self._named_by(check):
+        if not self._trace.named_by(check):
             return ""
         return f"{self._trace.page.title}\n{await text_beside(self._step, read)}"
-
-    def _named_by(self, check: Check) -> list[str]:
-        """The literals that only its words hold, and that it does not expect."""
-        owed = self._trace.commitment.owed
-        return [it.literal.text for it in owed if check.id in it.checks and not it.steps]
-
-    async def _counts(self, *locators: Locator) -> list[int]:
-        with suppress(Refused):
-            ready = self._step.values.filled(locators)
-            return [await guards.read_now(self._step, "count", it) for it in ready]
-        return []
-
-    async def _by_position(self, on: Locator | None) -> Locator | None:
-        """`on`, with the item that it picks by its words picked by its place instead."""
-        if on is None or not (own_names(on) and (on.role or on.css)):
-            return on and replace(on, within=await self._by_position(on.within))
-        alike = Locator(role=on.role, css=on.css, within=on.within, frame=on.frame)
-        own = await guards.read_now(self._step, "text", on)
-        texts = await guards.read_now(self._step, "texts", alike)
-        return replace(alike, nth=texts.index(own)) if texts.count(own) == 1 else on
 
     async def would_pass(self, ready: Check) -> bool:
         read = ready.read
@@ -334,11 +219,3 @@ async def text_beside(step: OpenStep, read: Read) -> str:
         context = (await read_once(step, step.values.filled(read))).context or {}
         return "\n".join(it for it in context.values() if type(it) is str)
     return ""
-
-
-async def durable(step: OpenStep, read: Read) -> Locator | None:
-    try:
-        with step.on_page(tr("finding {read}", read=wording.read(read, spoken()))) as page:
-            return (await page.durable(read)).on
-    except Unreadable as refusal:
-        raise Refused(str(refusal)) from None

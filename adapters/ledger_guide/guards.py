@@ -2,7 +2,6 @@
 absence that was sought in the wrong place. None of these rules depends on a language."""
 
 import re
-from contextlib import suppress
 from itertools import product
 from typing import Final
 
@@ -181,10 +180,8 @@ async def about_absence(trace: Trace, check: Check) -> list[Finding]:
     is_worded &= all(_is_made_of(it, known) for it in (on.css, on.test_id) if it)
     if not is_worded and alone not in (replace(it, within=None, exact=True) for it in matched):
         return [words.doubt("absence", check.id, what=what)]
-    with suppress(Refused):
-        if not await read_now(step, "visible", on):
-            return await _about_its_like(trace, check, on, on.within)
-    return []
+    is_there = await read_now(step, "count", on)
+    return [] if is_there else await _about_its_like(trace, check, on, on.within)
 
 
 async def _about_its_like(
@@ -194,10 +191,10 @@ async def _about_its_like(
     step, words, what = trace.step, trace.words, wording.locator(on, trace.words.language)
     others = (replace(on, role=it) for it in _CONTROLS if on.role in _CONTROLS and on.name)
     for other in others:
-        if await read_now(step, "visible", other):
+        if await read_now(step, "count", other):
             return [words.doubt("other_role", check.id, what=what, role=other.role)]
     wider = replace(on, within=None, frame=on.frame or anchor.frame)
-    if _is_whole_page(anchor) or not await read_now(step, "visible", wider):
+    if _is_whole_page(anchor) or not await read_now(step, "count", wider):
         return []
     is_meant = on in step.case.matched or any(
         holds(trace.known_words(), it) for it in own_names(anchor)

@@ -15,11 +15,11 @@ from ledger_core.model.plan import Action, Check, Locator, Read, has_ref
 from ledger_core.model.repairs import REPAIRED
 from ledger_core.model.validation import action_faults
 from ledger_core.model.values import shown
-from ledger_guide.binding import durable
 from ledger_guide.calls import Binding, StepCall
 from ledger_guide.exchange import Turn
 from ledger_guide.expectations import all_names, bound
 from ledger_guide.guards import NOTHING, read_now
+from ledger_guide.kept_locators import durable
 from ledger_guide.literals import holds, literals_in
 from ledger_guide.reuse import with_columns
 from ledger_guide.step_work import StepWork

@@ -87,7 +87,7 @@ class StepWork:
         try:
             checks = self._well_formed(call)
             for _, check in checks if call.actions and not call.more else ():
-                await self._binder.remember(check)
+                await self._binder.locators.remember(check)
             for number, action in enumerate(call.actions):
                 await self._act(action, number, call, turn)
             if call.more or (self.open_checks() and not checks):

@@ -89,6 +89,16 @@ class Trace:
         except Refused:
             return self.step.worded(text)
 
+    def ready(self, check: Check) -> Check:
+        """With the placeholders of its read and its expected value filled in."""
+        ready = self.step.values.filled(replace(check, text="", quote=None))
+        return replace(ready, text=check.text, quote=check.quote)
+
+    def named_by(self, check: Check) -> list[str]:
+        """The literals that only its words hold, and that it does not expect."""
+        owed = self.commitment.owed
+        return [it.literal.text for it in owed if check.id in it.checks and not it.steps]
+
     def literals(self) -> list[str]:
         return [self.filled(it.text) for it in self.commitment.text.literals]
 
