@@ -71,8 +71,9 @@ def _refuse_hidden_steps(node: Node, language: str, path: Path) -> None:
     if not is_kept and _holds_steps(node["description"], language, is_prose="steps" not in node):
         raise BadInput(
             f"{path}:{node['location']['line']}: the description under this {node['keyword']} "
-            "holds steps, which would not be run. Check the spelling, capitals and colon of each "
-            "keyword there. If it is only a description, start its lines with '#'."
+            "holds steps, which would not be run. Check each keyword there for its spelling, its "
+            "capitals and the colon or plain space after it. If it is only a description, start "
+            "its lines with '#'."
         )
     for child in node.get("children", ()):
         (inner,) = child.values()
@@ -89,7 +90,8 @@ def _holds_steps(description: str, language: str, *, is_prose: bool) -> bool:
         for keywords in (dialect.given_keywords + dialect.when_keywords, dialect.then_keywords)
     )
     above, is_opened = "", False
-    for line in filter(None, map(str.strip, description.casefold().split("\n"))):
+    # A no-break space after a keyword hides the step from the parser, but not from a reader.
+    for line in filter(None, (" ".join(it.split()) for it in description.casefold().split("\n"))):
         if line.startswith(openings + outcomes):
             is_outcome = is_opened and line.startswith(outcomes)
             if not is_prose or is_outcome or _LIKE_A_HEADING.match(above):

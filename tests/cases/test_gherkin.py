@@ -149,6 +149,7 @@ def test_an_official_bad_file_is_refused(refusal, file):
         ("Feature: A\nRule: R\nscenario: B\nThen b", 2),
         ("Feature: A\nBackground:\ngiven a", 2),
         ("Feature: A\nScenario: B\nwhen a\nthen b", 2),
+        ("Feature: A\nScenario: B\nWhen\xa0a\nThen\xa0b", 2),
     ],
 )
 def test_steps_that_a_slip_makes_a_description_are_refused(write, refusal, text, line):
