@@ -15,8 +15,12 @@ from attrs import Factory, define
 from ledger_cases.fields import Named, is_word
 from ledger_core.errors import BadInput
 
-# TC-12, TC_LOGIN_003, C1204, CT01.2: capitals first, and a number last.
-ID: Final = r"[A-Z][A-Z0-9]{0,15}(?:[-_.][A-Za-z0-9]{1,20}){0,5}(?<=[0-9])[a-z]?"
+# TC-12, TC_LOGIN_003, C1204, CT01.2: capitals first, and a number last. Small letters, as in
+# tc-12, must be too few to be a word such as "step".
+ID: Final = (
+    r"(?:[A-Z][A-Z0-9]{0,15}|[a-z]{1,2}[0-9]{0,3}(?=[-_][0-9]))"
+    r"(?:[-_.][A-Za-z0-9]{1,20}){0,5}(?<=[0-9])[a-z]?"
+)
 ORDINAL: Final = re.compile(r"^\d+(?:\.\d+)*+(?:[.)] |[、．）])")
 _ID_TAG: Final = re.compile(r"(?i:(?:id|key|tms(?:link)?|testcase(?:id)?)[:=](.+)|(tc[-_]?.*\d))")
 _TAG_WITH_VALUE: Final = re.compile(r"([\w-]+)(?:[:=](.*)|\((.*)\))?")

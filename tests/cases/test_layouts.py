@@ -272,7 +272,7 @@ def test_a_refusal_suggests_the_level_at_which_the_cases_are_numbered(write, ref
         "Given a mug\nWhen I buy it\nThen I have 1\nWhen I sell it\nThen I have 0",
     ],
 )
-@pytest.mark.parametrize("ids", [("JP01", "JP07"), ("XM-01", "WT-02")])
+@pytest.mark.parametrize("ids", [("JP01", "JP07"), ("XM-01", "WT-02"), ("tc-01", "tc-02")])
 def test_headings_in_a_series_of_ids_are_cases_in_any_language(write, body, ids):
     text = "# Shop\n\nUse it.\n\n" + "".join(f"## {it} Buy {it[-1]}\n\n{body}\n\n" for it in ids)
 
@@ -288,6 +288,7 @@ def test_headings_in_a_series_of_ids_are_cases_in_any_language(write, body, ids)
         ("REQ-1", "REQ-2", "- Buy a mug; it costs 9\n- Buy a pot; it costs 20"),
         ("REQ-1", "REQ-2", "1. AC-1 Buy a mug\n2. AC-2 Buy a pot"),
         ("UTF-8", "SHA-256", STEPS),
+        ("step-1", "step-2", STEPS),
         ("REQ-1", "REQ-2", "Scenario: one\nGiven a\nThen b\nScenario: two\nGiven a\nThen c"),
     ],
 )
