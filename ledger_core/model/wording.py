@@ -149,6 +149,7 @@ _PHRASES: Final = {
     "op.subset": ("something that includes", "至少含有"),
     "op.schema": ("something that fits the schema", "符合模式"),
     "op.type": ("the type", "类型为"),
+    "op.type.not null": ("any value but null", "不为 null"),
     "op.empty.true": ("something empty", "为空"),
     "op.empty.false": ("something that is not empty", "不为空"),
     "op.exists.true": ("a value", "有值"),
@@ -336,7 +337,8 @@ def expectation(
     words = _WORDS[language]
     if expected is MISSING:
         return Expectation(words["unobserved"], False, "")
-    if type(expected) is bool and (asked := words.get(f"op.{op}.{str(expected).lower()}")):
+    is_keyword = type(expected) is bool or expected == "not null"
+    if is_keyword and (asked := words.get(f"op.{op}.{str(expected).lower()}")):
         return Expectation(asked, False, "")
     after = []
     if offset is not None:

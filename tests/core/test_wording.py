@@ -62,6 +62,11 @@ def test_an_action_is_a_sentence_in_both_languages(action, english, chinese):
             'the text of the element matching "#e": expected something empty',
             "匹配“#e”的元素的文本：预期 为空",
         ),
+        (
+            Check("", read="r.id", op="type", expected="not null"),
+            "r.id: expected any value but null",
+            "r.id：预期 不为 null",
+        ),
         (Check("Not bound yet"), "", ""),
     ],
 )
