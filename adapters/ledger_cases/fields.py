@@ -46,7 +46,17 @@ def labelled(label: str) -> Named | None:
 def headed(header: str) -> tuple[Named, int] | None:
     """A column's field, and the rank of its name among that field's."""
     name = folded(header)
-    return _fields("names").get(name) or _fields("columns").get(name)
+    found = _fields("names").get(name) or _fields("columns").get(name)
+    return found or (("number", 0) if is_step_number(header) else None)
+
+
+def is_step_number(header: str) -> bool:
+    """Whether it joins a word for a step and one for a number, as "Schritt Nr." does."""
+    name, numbers = folded(header), _tables()["names"]["number"]
+    rests = (
+        rest for it in words_for("step") for rest in (name.removeprefix(it), name.removesuffix(it))
+    )
+    return is_word(header, "step_number") or any(it != name and it in numbers for it in rests)
 
 
 def words_for(kind: str) -> list[str]:

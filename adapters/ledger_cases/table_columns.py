@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from attrs import Factory, define
 
-from ledger_cases.fields import Field, Named, folded, headed, is_word
+from ledger_cases.fields import Field, Named, folded, headed, is_step_number, is_word
 from ledger_cases.readings import Reading
 from ledger_cases.text_files import part_of
 from ledger_cases.written_cases import ID, place_in
@@ -171,7 +171,7 @@ def _columns(header: Header, reading: Reading) -> Iterator[Column]:
         else:
             column.field, column.rank = named[0], named[1]
             column.is_declared = column.rank < 0
-            column.counts_steps = is_word(text, "step_number")
+            column.counts_steps = is_step_number(text)
             column.is_particular = column.rank == _AFTER_ALL_NAMES
             if numbered := _NUMBERED_HEADER.fullmatch(column.header):
                 column.turn = int(numbered[2])

@@ -1,7 +1,7 @@
 """Wording replies. Everything is in the text, because some hosts show a model nothing else."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
@@ -301,9 +301,14 @@ class Replies:
                 yield f"  {self.say('not_reached', count=len(left))}"
 
     def _for_review(self, instances: Sequence[InstanceDetail]) -> Iterator[str]:
-        """Each case's review, doubts and choices, once for all its rows."""
-        notes = ((it.case, note) for it in instances for note in review_notes(it, self._language))
-        lines = list(dict.fromkeys(f"{case}: {_one_line(note)}" for case, note in notes))
+        """Each review, doubt and choice once, after the cases that have it."""
+        having: dict[str, dict[str, None]] = defaultdict(dict)
+        for it in instances:
+            for note in review_notes(it, self._language):
+                having[note][it.case or it.id] = None
+        lines = [
+            f"{_one_line(', '.join(cases))}: {_one_line(note)}" for note, cases in having.items()
+        ]
         yield from lines[:_MOST_NOTES]
         yield from ["…"] * (len(lines) > _MOST_NOTES)
 

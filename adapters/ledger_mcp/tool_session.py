@@ -216,7 +216,7 @@ class ToolSession:
             case TextPlan():
                 guided.plan(call)
                 if names := ", ".join(guided.named_secrets):
-                    return [active.replies.say("secrets", names=names)]
+                    return [active.replies.say("named_secrets", names=names)]
             case StepCall():
                 guided.step(call)
             case Look():

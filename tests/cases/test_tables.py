@@ -26,6 +26,10 @@ EXPORTS = {
     ",,,1,Open,A mug\n,,,2,Pay,It costs 5\nC2,Test Case,Sell,,,\n,,,1,List,Listed",
     "qTest": "Name,Id,Test Step #,Test Step Description,Test Step Expected Result\n"
     "Buy,C1,1,Open,A mug\nBuy,C1,2,Pay,It costs 5\nSell,C2,1,List,Listed",
+    "German": "ID,Titel,Schritt Nr.,Schritt,Erwartetes Ergebnis\n"
+    "C1,Buy,1,Open,A mug\n,,2,Pay,It costs 5\nC2,Sell,1,List,Listed",
+    "Spanish": "ID,Título,Nº paso,Paso,Resultado esperado\n"
+    "C1,Buy,1,Open,A mug\n,,2,Pay,It costs 5\nC2,Sell,1,List,Listed",
     "columns for each step": "ID,Name,Step 1,Expected 1,Step 2,Expected 2\n"
     "C1,Buy,Open,A mug,Pay,It costs 5\nC2,Sell,List,Listed,,",
     "titles and a template": "Shop\nCreated by,Ann\n\nNo.,Test case,Steps,Expected result\n"

@@ -573,3 +573,23 @@ async def test_a_check_may_name_its_page_by_the_title(tmp_path, site):
     found, _ = await statuses(tmp_path, site, titled("Bug 3: Pay fails"), titled("Bug 4: Slow"))
 
     assert found == ["PASS", "ERROR"]
+
+
+async def test_the_last_reply_tells_once_what_several_cases_share(tmp_path, site):
+    saving = case('Press "Save";', f"{SAVE}<p id=out>", [OPEN, click("Save"), SEEN])
+
+    _, said = await statuses(tmp_path, site, saving, saving)
+
+    assert "\ncase_1, case_2: Review: not reviewed\n" in said[-1]
+
+
+async def test_a_field_that_must_lack_what_was_typed_reads_back_no_entry(tmp_path, site):
+    html = "<form><input><button type=reset>Clear</button></form>"
+    gone = expect('"mug" is gone', "not_contains", "mug")
+    calls = [OPEN, enter("mug"), click("Clear"), bind(page("value", css="input"))]
+
+    found, said = await statuses(
+        tmp_path, site, case('Type "mug", press "Clear";', html, calls, check=gone)
+    )
+
+    assert found == ["PASS"] and "typed earlier" not in said[0]
