@@ -477,6 +477,10 @@ SHORTCUTS = {
         ),
         "read before this change",
     ),
+    "signs in again as another user": (
+        SIGN_IN.but([OPEN, fill("User", "demo"), *WRONG[:2], fill("User", "ann"), *WRONG[1:]]),
+        "does not give",
+    ),
     "proves absence with no anchor": (QUIET.but([OPEN, ALERT]), "needs an anchor"),
     "proves absence with a wrong selector": (
         QUIET.but([OPEN, bind(page("count", css=".zzz", within=BODY))]),

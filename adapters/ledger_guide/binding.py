@@ -30,6 +30,7 @@ from ledger_guide.words import Finding, Words
 
 _PARTS: Final = ("part", "attribute", "property")
 _OF_A_LIST: Final = ("texts", "numbers", "count")
+_EACH_VALUE: Final = paths.parse("[?@]")[0]
 _INDEX: Final = re.compile("-?[0-9]+")
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
 
@@ -53,7 +54,8 @@ class Binder:
             check = replace(check, read=read)
             self._trace.labels[check.id] = await self._label(check, read)
         else:
-            observation = step.values.at(check.read or "")
+            check = replace(check, read=(path := self._into_objects(check.read or "")))
+            observation = step.values.at(path)
             found = self._found(check, observation, not_before)
         given = self._trace.ready(check)
         fit = fitted(check, given, found, words)
@@ -169,6 +171,19 @@ class Binder:
         elif read and read.get in _OF_A_LIST:
             filters = [it for it in chain(own) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
+
+    def _into_objects(self, path: str) -> str:
+        """In JSONPath, `*` also enters an object. Refused, an agent would copy today's key."""
+        observed = self._step.values.at(path).real
+        name, *segments = paths.parse(path)
+        while "${" not in path:
+            reached, found = paths.nearest(observed, segments)
+            held = found[0] if type(found) is paths.Every else found
+            if segments[reached : reached + 1] != [paths.Special.EVERY] or type(held) is not dict:
+                break
+            segments[reached] = _EACH_VALUE
+            path = paths.written([name, *segments])
+        return path
 
     def _found(self, check: Check, observation: Observation, not_before: int) -> Value:
         found = self._step.values.real(observation)

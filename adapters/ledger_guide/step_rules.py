@@ -34,6 +34,7 @@ from ledger_guide.literals import (
     numbers,
     past_host,
 )
+from ledger_guide.substitutes import about_substitute, about_unread
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
 
@@ -50,6 +51,7 @@ def about_action(trace: Trace, intent: Intent) -> Iterator[Finding]:
         # How a precondition comes about is not under test.
         return
     yield from _repeats(trace, intent)
+    yield from about_substitute(trace, intent)
     if action.do == "goto" or step.case.sessions.page is not None:
         yield from _unoffered(trace, action)
     else:
@@ -202,7 +204,7 @@ def about_step(trace: Trace, checks: Sequence[Check]) -> Iterator[Finding]:
         is_same(v, str(times)) for it in acted for v in inputs_of(it)
     ):
         yield trace.words.doubt("too_few", times=times, count=len(acted))
-    owed = [trace.filled(it.literal.text) for it in made.owed if step.planned.id in it.steps]
+    yield from about_unread(trace, checks)
     moves = [it for it in step.dispatched if presses(it.action) or it.action.do == "goto"]
     if step.planned.id in made.unquoted and step.step.checks:
         yield from _moved_on(trace, moves)
@@ -211,7 +213,7 @@ def about_step(trace: Trace, checks: Sequence[Check]) -> Iterator[Finding]:
     for it in (it for it in unclear if any(map(is_placed, chain(it.action.on)))):
         said = {"action": trace.worded(it.action), "name": shown(it.names[0])}
         yield trace.words.choice("acted_by_place", **said)
-    yield from _skipped(trace, trace.filled(step.step.text), owed)
+    yield from _skipped(trace, trace.filled(step.step.text), trace.step_literals())
 
 
 def _opens_download(trace: Trace, checks: Sequence[Check]) -> bool:

@@ -102,6 +102,11 @@ class Trace:
     def literals(self) -> list[str]:
         return [self.filled(it.text) for it in self.commitment.text.literals]
 
+    def step_literals(self) -> list[str]:
+        """Those that the open step quotes."""
+        owed = (it for it in self.commitment.owed if self.step.planned.id in it.steps)
+        return [self.filled(it.literal.text) for it in owed]
+
     def all_sent(self) -> list[Intent]:
         return [it for each in self.sent.values() for it in each]
 

@@ -366,15 +366,14 @@ async def test_a_call_sent_ahead_of_a_refusal_does_not_act_in_the_wrong_step(tmp
     assert [path for path, _ in target.requests] == ["/a"]
 
 
-async def test_a_star_on_an_object_is_told_the_filter_that_reaches_its_values(tmp_path, target):
+@pytest.mark.parametrize(("other", "status"), [(8, "PASS"), (9, "FAIL")])
+async def test_a_star_on_an_object_reaches_each_of_its_values(tmp_path, target, other, status):
+    pages = {"11": {"size": 8}, "12": {"size": other}}
     async with in_process(tmp_path) as agent:
-        await agent.commit(target.url, ("Post", expect("the size is 8", "eq", 8)))
-        said = await agent.step(
-            post("/a", {"11": {"size": 8}}), checks=[bind("r.body.sent.*.size")]
-        )
-        await agent.step(checks=[bind("r.body.sent[?@].size")])
+        await agent.commit(target.url, ("Post", expect("each size is 8", "eq", 8)))
+        await agent.step(post("/a", pages), checks=[bind("r.body.sent.*.size")])
 
-        assert "write [?@]" in said and (await agent.sealed()).status == "PASS"
+        assert (await agent.sealed()).status == status
 
 
 @pytest.mark.parametrize("is_part", [True, False])
