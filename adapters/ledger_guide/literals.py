@@ -162,6 +162,11 @@ def is_address(literal: str) -> bool:
     return literal.startswith(("/", "http://", "https://"))
 
 
+def gaps_in(address: str) -> list[str]:
+    """What it calls the parts that it leaves open."""
+    return [it.strip("${}<>:") for it in _GAP.findall(address)]
+
+
 def past_host(url: str) -> str:
     return unquote_plus(_HOST.sub("", url)) or "/"
 

@@ -16,6 +16,7 @@ from ledger_guide.expectations import all_names
 from ledger_guide.guards import filter_terms
 from ledger_guide.literals import (
     Written,
+    gaps_in,
     holds,
     is_address,
     is_one_of,
@@ -93,7 +94,10 @@ def _is_in_answer(trace: Trace, acted: Sequence[Intent], literal: Written) -> bo
     if is_set:
         return any(is_same(it, literal.text) for it in leaves(bodies))
     fields = set(leaves(bodies, keys=True)) - set(leaves(bodies))
-    return literal.form == "token" and not numbers(literal.text) and literal.text in fields
+    # A step may say to keep the field that a later address needs.
+    is_kept = any(literal.text in gaps_in(it) for it in trace.literals() if is_address(it))
+    is_word = literal.form == "token" and not numbers(literal.text)
+    return (is_word or is_kept) and literal.text in fields
 
 
 def _enters_nothing_else(trace: Trace, acted: Sequence[Intent]) -> bool:

@@ -593,3 +593,31 @@ async def test_a_field_that_must_lack_what_was_typed_reads_back_no_entry(tmp_pat
     )
 
     assert found == ["PASS"] and "typed earlier" not in said[0]
+
+
+async def test_a_run_of_signs_that_holds_numbers_is_entered_whole(tmp_path, site):
+    def entering(value):
+        calls = [OPEN, enter(value), click("Save"), SEEN]
+        return case("Save the pattern ^[A-Z][0-9]{3}$.", f"<input>{SAVE}<p id=out>", calls)
+
+    found, _ = await statuses(tmp_path, site, entering("^[A-Z][0-9]{3}$"), entering("^a[0-9]{3}"))
+
+    assert found == ["PASS", "ERROR"]
+
+
+async def test_a_step_may_name_the_field_that_a_later_address_needs(tmp_path, site):
+    def keeping(name):
+        first = (f"POST /notes and keep its `{name}`.",)
+        then = "POST /notes/{id}.", expect("It gives 200", "eq", 200)
+        calls = [
+            [post("/notes", {})],
+            [post("/notes/${seen:r.body.id}", {}, "s"), bind("s.status")],
+        ]
+        return Scenario(f"{first[0]} {then[0]} It gives 200", "", [first, then], calls)
+
+    for it in ("/notes", "/notes/7"):
+        site.file(b'{"id": 7, "draft": false}', "application/json", at=it)
+
+    found, _ = await statuses(tmp_path, site, keeping("id"), keeping("draft"))
+
+    assert found == ["PASS", "ERROR"]
