@@ -14,7 +14,7 @@ from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
 from ledger_guide.expectations import own_names, passes_on
-from ledger_guide.literals import folded, holds, unspaced
+from ledger_guide.literals import folded, holds
 from ledger_guide.snapshots import Page
 from ledger_guide.words import Finding, Words
 
@@ -70,7 +70,7 @@ class SecondLook:
         if is_text and ready.op == "eq" and ready.expected and ready.expected in actual:
             self.query(check, "only_a_part", actual=told)
         if get in ("text", "texts") and ready.op not in PATTERN_OPS and not ready.expected_from:
-            expected, read = (with_texts(it, unspaced) for it in (ready.expected, actual))
+            expected, read = (with_texts(it, folded) for it in (ready.expected, actual))
             if (expected, read) != (ready.expected, actual) and passes_on(
                 replace(ready, expected=expected), read
             ):

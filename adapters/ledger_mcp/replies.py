@@ -162,9 +162,10 @@ class Replies:
             wording.literal(it, _OPERAND_CHARACTERS, self._language)
             for it in (result.actual, result.expected)
         )
-        if result.status == "PASS" and result.op in ("contains", "not_contains"):
-            around = _around(result.actual, result.expected)
-            actual = wording.literal(around, 2 * _NAME_CHARACTERS, self._language)
+        if result.op in ("contains", "not_contains"):
+            most = 2 * _NAME_CHARACTERS if result.status == "PASS" else _OPERAND_CHARACTERS
+            around = _around(result.actual, result.expected, most)
+            actual = wording.literal(around, most, self._language)
         margins = result.offset, result.tolerance, None
         asked = wording.expectation(
             result.op, result.expected, *margins, self._language, result.options
@@ -335,10 +336,12 @@ def _caveats(instances: Sequence[InstanceDetail]) -> list[str]:
     return [f"{instance}: {text}" for text, instance in first.items()]
 
 
-def _around(text: Value, part: Value) -> Value:
-    """The start of a long text would not show the part in question."""
-    is_long = type(text) is type(part) is str and len(text) > 2 * _NAME_CHARACTERS
-    start = text.find(part) - 20 if is_long else 0
+def _around(text: Value, part: Value, most: int) -> Value:
+    """The start of a long text would not show the part in question, or what begins like it."""
+    if not (type(text) is type(part) is str and len(text) > most):
+        return text
+    beginnings = (part, *(part[:n] for n in (64, 32, 16, 8)))
+    start = next((at for it in beginnings if (at := text.find(it)) >= 0), 0) - 20
     return f"…{text[start:]}" if start > 0 else text
 
 

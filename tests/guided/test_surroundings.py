@@ -621,3 +621,32 @@ async def test_a_step_may_name_the_field_that_a_later_address_needs(tmp_path, si
     found, _ = await statuses(tmp_path, site, keeping("id"), keeping("draft"))
 
     assert found == ["PASS", "ERROR"]
+
+
+async def test_capitals_that_a_style_sets_fail_no_check_unasked(tmp_path, site):
+    html = '<p id=out style="text-transform: uppercase">Done</p>'
+
+    found, said = await statuses(
+        tmp_path, site, case("Look;", html, [OPEN, SEEN], [bind(page("visible", text="Done"))])
+    )
+
+    assert found == ["PASS"] and "spaces or capitals" in said[0]
+
+
+async def test_a_long_text_that_fails_is_shown_where_it_comes_nearest(tmp_path, site):
+    moved = expect('"Moved from South" shows', "contains", "Moved from South")
+    html = f"<p id=out>{'Menu ' * 200}Moved from North"
+
+    found, said = await statuses(tmp_path, site, case("Look;", html, [OPEN, SEEN], check=moved))
+
+    assert found == ["FAIL"] and 'Menu Moved from North".' in said[0]
+
+
+async def test_a_code_that_stands_before_a_value_is_not_recorded_as_its_title(tmp_path, site):
+    key = "eacaba580ab7c1747c695aaf7ac3c98ff9fe4eb7"
+    async with in_process(tmp_path) as agent:
+        shown = case("Look;", f"<b>{key}</b><div><i>Tokens</i><p id=out>Done", [OPEN, SEEN])
+        await play(agent, site, [shown], bug=False)
+
+    recorded = (agent.directory / "events.jsonl").read_text(encoding="utf-8")
+    assert "Tokens" in recorded and key not in recorded

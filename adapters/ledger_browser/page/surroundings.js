@@ -46,7 +46,9 @@ const firstWords = node => {
 // Many pages title a section or a field with plain text: the first words of a box that it lies in,
 // or of what stands just before that. These are the nearest few.
 const titlesOf = element => {
-  const isTitle = words => /\p{L}/u.test(words) && words.length <= 60;
+  // A long code titles nothing, and may be a key that the page shows once.
+  const hasCode = words => words.match(/[A-Za-z0-9]{20,}/g)?.some(run => /\d/.test(run));
+  const isTitle = words => /\p{L}/u.test(words) && words.length <= 60 && !hasCode(words);
   const isLike = (one, other) => one.localName === other.localName && (!one.classList?.length || !other.classList.length
     || /^(row|listitem|article)$/.test(roleOf(one)) || [...one.classList].some(name => other.classList.contains(name)));
   const titles = new Set([firstWords(element)].filter(words => isTitle(words) && words !== briefText(element)));
