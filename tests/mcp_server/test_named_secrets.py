@@ -37,7 +37,7 @@ async def test_a_secret_that_the_plan_names_is_never_written_and_goes_by_name(tm
         await agent.step(saying("${secret:PASSWORD}"), checks=[bind("r.status", "eq", 200)])
         result = await agent.sealed()
 
-    assert "saying ${secret:PASSWORD}" in reply and "by name: ${secret:PASSWORD}." in reply
+    assert "saying ${secret:PASSWORD}" in reply and "names: ${secret:PASSWORD}." in reply
     assert (result.status, driver.performed[0].params) == ("PASS", {"word": CANARY})
     assert CANARY not in before_the_plan + before_the_step + reply + stored(agent.directory)
 
