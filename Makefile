@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Modules are compiled when first imported. With this set, every process would do that again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest lint coverage bench trials windows browser
+.PHONY: demo test test-long pytest lint coverage bench trials windows browser
 
 demo: .venv/installed browser
 	@$(BIN)/ledger demo
@@ -13,7 +13,10 @@ test: lint pytest
 
 # More workers than a small machine has cores, because many tests wait for a page or a process.
 pytest: browser
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(BIN)/pytest -q -n 5 --dist worksteal -m "not long"
+
+test-long: browser
+	$(BIN)/pytest -q -n 3 --dist worksteal -m long
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ async def test_the_http_driver_conforms():
 
 
 @pytest.mark.skipif(find_chromium() is None, reason="no Chromium")
+@pytest.mark.long
 async def test_the_browser_driver_conforms():
     assert await check_driver(BrowserDriver()) == {}
 

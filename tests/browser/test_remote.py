@@ -57,6 +57,7 @@ async def obeys_the_rules(user, site, elsewhere):
     assert "/forbidden" not in [path for _, path, _ in elsewhere.requests]
 
 
+@pytest.mark.long
 async def test_a_browser_reached_over_cdp_keeps_running_with_its_own_tabs(
     site, elsewhere, tmp_path
 ):

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 import av
+import pytest
 
 import ledger_core
 from tests.support.browsing import browser_of
@@ -54,6 +55,7 @@ def statuses(instances):
     return {name: instance.status for name, instance in instances.items()}
 
 
+@pytest.mark.long
 def test_the_traps_get_honest_verdicts_and_a_replay_reads_afresh(site, elsewhere, tmp_path):
     site.page("<h1>Shop</h1><h1>Cart</h1>", at="/twins")
     site.page(
@@ -143,6 +145,7 @@ def test_a_typed_password_is_sent_and_is_in_no_text_of_the_run(site, tmp_path):
         ]
 
 
+@pytest.mark.long
 def test_a_form_of_another_projects_site_is_filled_and_its_redirects_followed(tmp_path):
     order = [
         goto("/redirect-to?url=/forms/post"),

@@ -319,6 +319,7 @@ def test_making_a_driver_does_not_import_mcp():
 
 
 @pytest.mark.skipif(find_chromium() is None, reason="there is no Chromium")
+@pytest.mark.long
 def test_playwright_mcp_drives_the_shop_and_gives_no_script_execution(tmp_path):
     package = npm.package("@playwright/mcp", "0.0.88")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

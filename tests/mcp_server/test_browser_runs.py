@@ -12,6 +12,7 @@ from tests.support.websites import website
 pytestmark = pytest.mark.anyio
 
 
+@pytest.mark.long
 async def test_a_run_made_with_refs_replays_on_a_restarted_shop_with_no_model(tmp_path):
     (tmp_path / "rows.csv").write_text("product,total\nStoneware Mug,18\nTravel Mug,29.90\n")
     total, confirmed = "the total is ${total}", "its status should be confirmed"

@@ -122,6 +122,7 @@ def on(get, **locator):
     return {"get": get, "on": locator}
 
 
+@pytest.mark.long
 def test_a_person_reads_a_page_s_card_and_answers_on_the_live_page(shop, page, monkeypatch):  # noqa: F811
     monkeypatch.setenv("LEDGER_SECRET_CODE", "Zq81-x7Kp")
     checks = [

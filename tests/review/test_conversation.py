@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import anyio
+import pytest
 
 from tests.support.agent import bind, expect, get, over_stdio
 
@@ -39,6 +40,7 @@ def test_a_conversation_s_report_has_the_recent_results(site):
     assert "oldest first: Passed" in (result.path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_a_conversation_binds_only_what_the_lock_lacks_and_hears_of_a_rejection(cli, site):
     CASES.write_text(f"{ONE}\n")
 

@@ -458,6 +458,7 @@ def test_a_copy_of_a_replay_is_reviewed_in_place(cli, ran):
     assert ran("plan.json") == (0, [("PASS", "accepted")])
 
 
+@pytest.mark.long
 def test_the_audit_holds_for_a_reviewed_run_and_for_one_from_the_lock(site):
     write(A, B)
     steps = lambda task: doubted(task) if task == B else fetching(task)  # noqa: E731

@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from ledger_core.platform import join_command
 from tests.support import phrasebook
 from tests.support.command import ledger
@@ -17,6 +19,7 @@ TC-2,Total,"Sign in. Open /cart. Click ""Update"". Open /cart?again.","The total
 NEW = 'TC-3,Help,Sign in. Open /help.,"""Ask us"" is shown."\n'
 
 
+@pytest.mark.long
 def test_a_week(cli, site, tmp_path_factory, monkeypatch):
     def by_agent(*flags):
         """The run, what the agent was asked to do, and the cards that the reviewer was shown."""

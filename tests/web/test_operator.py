@@ -66,6 +66,7 @@ def run_of(root, cases, *flags, **plan):
     return Path(ledger_run(file, "--out", root, *flags).runs[0]["path"])
 
 
+@pytest.mark.long
 def test_an_idle_agent_is_waited_for_in_words_and_starts_anew_after_a_stop(root, server, page):
     with website() as site, conversation(root.parent, base_url=site.url) as agent:
         step = ("Ask for it.", expecting("The status is 200.", "eq", 200))
@@ -398,6 +399,7 @@ def test_the_language_is_the_browsers_whatever_the_runs_speak(root, browser, loc
         expect(page.locator("#verdict[data-status]")).to_have_text(word)
 
 
+@pytest.mark.long
 def test_the_preview_keeps_its_room_and_its_fold_from_one_case_to_the_next(root, server, page):
     def waits(site, name):
         opening = {"do": "goto", "url": site.page("<title>Till</title>")}

@@ -96,6 +96,7 @@ COLOUR = """image => {
 }"""
 
 
+@pytest.mark.long
 def test_a_run_is_approved_watched_across_a_restart_of_the_server_and_stopped(root, page):
     verdict, frame = page.locator("#verdict"), page.locator(".preview img")
     with website() as site, under_review(root, [browser_case(site)]) as run:
