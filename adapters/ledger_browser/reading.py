@@ -13,12 +13,11 @@ from ledger_browser.locating import Found, Question
 from ledger_core.drivers import Reading, Unreadable
 from ledger_core.model import wording
 from ledger_core.model.origins import origin_of
-from ledger_core.model.plan import OF_THE_TAB, Locator, Read, has_ref
+from ledger_core.model.plan import OF_A_LIST, OF_THE_TAB, Locator, Read, has_ref
 from ledger_core.model.translation import spoken, tr
 from ledger_core.model.values import shortened
 
-_OF_A_LIST: Final = ("count", "texts", "numbers")
-_OF_ANY_NUMBER: Final = ("visible", *_OF_A_LIST)
+_OF_ANY_NUMBER: Final = ("visible", *OF_A_LIST)
 # What these read is a state, which the element's wording does not hold.
 _STATES: Final = ("visible", "enabled", "checked", "style", "box")
 # A script may put a message beside the <body>, and a drawing has none.
@@ -124,7 +123,7 @@ def _unseen(context: Context, found: Found) -> str | None:
 async def durable(context: Context, wanted: Read) -> Read:
     if wanted.on is None or not has_ref(wanted.on):
         return wanted
-    if wanted.get in _OF_A_LIST and (ref := wanted.on.ref) is not None:
+    if wanted.get in OF_A_LIST and (ref := wanted.on.ref) is not None:
         if wanted.on.within:
             raise Invalid(
                 tr("Here a ref stands for its whole list. To read fewer items, give a locator.")

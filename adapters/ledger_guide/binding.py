@@ -13,7 +13,7 @@ from ledger_core.engine import OpenStep, read_once
 from ledger_core.errors import Refused
 from ledger_core.model import paths, wording
 from ledger_core.model.observation import Observation
-from ledger_core.model.plan import Check, Locator, Read
+from ledger_core.model.plan import OF_A_LIST, Check, Locator, Read
 from ledger_core.model.trees import with_texts
 from ledger_core.model.values import Value, shown
 from ledger_guide import guards
@@ -29,7 +29,6 @@ from ledger_guide.trace import Trace
 from ledger_guide.words import Finding, Words
 
 _PARTS: Final = ("part", "attribute", "property")
-_OF_A_LIST: Final = ("texts", "numbers", "count")
 _EACH_VALUE: Final = paths.parse("[?@]")[0]
 _INDEX: Final = re.compile("-?[0-9]+")
 _FILTER: Final = re.compile(r":(?:has|not|is|where|text)|[+~](?!=)")
@@ -88,7 +87,7 @@ class Binder:
     async def _anchored(self, check: Check) -> Check:
         """A list that has items shows for itself that the right place was searched."""
         read = check.read
-        if isinstance(read, Read) and read.get in _OF_A_LIST and (on := read.on):
+        if isinstance(read, Read) and read.get in OF_A_LIST and (on := read.on):
             if on.within is None:
                 on = replace(on, within=Locator(css="body", frame=on.frame), frame=None)
             # Counting also makes it a locator that has matched.
@@ -101,7 +100,7 @@ class Binder:
     async def _show_its_like(self, check: Check, ready: Check) -> None:
         """Where no role marks a list's items, what is like a ref is our guess, and no verdict."""
         read = ready.read
-        if not isinstance(read, Read) or read.get not in _OF_A_LIST or not read.on:
+        if not isinstance(read, Read) or read.get not in OF_A_LIST or not read.on:
             return
         is_guess = read.on.role not in (*ITEMS, *CELLS) and not ready.expected_from
         # Items that are only in another order are the right ones.
@@ -168,22 +167,23 @@ class Binder:
             )
             if kind == "by_place" or not is_column:
                 yield self._words.choice(kind, check.id, quote=quote)
-        elif read and read.get in _OF_A_LIST:
+        elif read and read.get in OF_A_LIST:
             filters = [it for it in chain(own) if _FILTER.search(it.css or "")]
             yield from (self._words.choice("filtered", check.id, quote=quote) for _ in filters[:1])
 
     def _into_objects(self, path: str) -> str:
         """In JSONPath, `*` also enters an object. Refused, an agent would copy today's key."""
+        if "${" in path or "*" not in path:
+            return path
         observed = self._step.values.at(path).real
         name, *segments = paths.parse(path)
-        while "${" not in path:
+        while True:
             reached, found = paths.nearest(observed, segments)
             held = found[0] if type(found) is paths.Every else found
             if segments[reached : reached + 1] != [paths.Special.EVERY] or type(held) is not dict:
-                break
+                return path
             segments[reached] = _EACH_VALUE
             path = paths.written([name, *segments])
-        return path
 
     def _found(self, check: Check, observation: Observation, not_before: int) -> Value:
         found = self._step.values.real(observation)

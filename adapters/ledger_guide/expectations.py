@@ -35,6 +35,7 @@ from ledger_guide.literals import folded, goes_to, holds, is_piece_of_day, is_sa
 from ledger_guide.words import Words
 
 FLAGS: Final = ("visible", "enabled", "checked")
+DENIALS: Final = ("neq", "not_contains")
 _FLAG_OPS: Final = ("visible", "exists", "empty")
 # What is asked of some item of a list, as asked of the one item that was pointed at.
 _OF_ONE_ITEM: Final[dict[Op | None, Op]] = {"some": "eq", "some_matches": "matches"}
@@ -144,7 +145,7 @@ def _as_declared(check: Check, binding: Binding, words: Words) -> Check:
     given, source = _value_or_source(binding)
     # Saying "visible" again of a read of visibility adds nothing.
     if _get(check) == "visible" and op in ("visible", "eq") and type(check.expected) is not bool:
-        is_shown = check.op not in ("neq", "not_contains")
+        is_shown = check.op not in DENIALS
         if given is is_shown or (given is UNSET and is_shown):
             op, given = check.op, UNSET
     if type(check.expected) is bool and {op, check.op} == {"eq", "visible"}:

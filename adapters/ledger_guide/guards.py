@@ -20,6 +20,7 @@ from ledger_core.model.plan import OF_THE_TAB, Check, Get, Locator, Read
 from ledger_core.model.translation import tr
 from ledger_core.model.values import Value, shown
 from ledger_guide.expectations import (
+    DENIALS,
     FLAGS,
     chain,
     expected_values,
@@ -92,7 +93,7 @@ def require_substance(check: Check, words: Words) -> None:
 
 
 def filters_by_expected(check: Check) -> bool:
-    if not isinstance(read := check.read, str) or check.op in ("exists", "neq", "not_contains"):
+    if not isinstance(read := check.read, str) or check.op in ("exists", *DENIALS):
         return False
     last, expected = parse(read)[-1], expected_values(check)
     return any(key == last and is_same(v, it) for it, key in filter_terms(read) for v in expected)
@@ -113,7 +114,7 @@ def filter_terms(path: str) -> list[tuple[str, str]]:
 def finds_by_expected(check: Check, read: Read, on: Locator) -> bool:
     if read.get in (*FLAGS, "count") or check.expected_from is not None:
         return False
-    if isinstance(check.expected, bool) or check.op in ("sorted", "type", "neq", "not_contains"):
+    if isinstance(check.expected, bool) or check.op in ("sorted", "type", *DENIALS):
         return False
     names = _BY_CONTENT.findall(on.css or "")
     names += [it for it in (on.text, on.name) if it and read.get in _READS_TEXT]

@@ -206,8 +206,9 @@ def _carries(trace: Trace, intent: Intent, literal: str) -> bool:
         # A number may be one word of a name that the step spells out, as in Sprint 12.
         is_part |= literal.isdigit() and holds(text, literal) and holds(sentence, text)
         # Code, and any run of signs such as ^[0-9]{3}$, is entered whole, whatever is in it.
-        is_whole = is_code_in(whole, text) or text in map(stem, re.findall("[!-~]+", sentence))
-        is_part |= is_whole and holds(text, literal)
+        is_part |= holds(text, literal) and (
+            is_code_in(whole, text) or text in map(stem, re.findall("[!-~]+", sentence))
+        )
         # One field may take a day and a time that the case gives apart.
         is_time = ":" in literal and moment(value, None) is not None
         is_part |= is_time and holds(text.replace("T", " "), literal)

@@ -1,25 +1,22 @@
 """Rules about where a checked value comes from: the app as it is now, and not the agent."""
 
 from collections.abc import Iterator
-from typing import Final
 
 from ledger_core.model.placeholders import as_text
 from ledger_core.model.plan import Action, Check, Read
 from ledger_core.model.values import shown
 from ledger_guide.actions import PASSIVE, TYPING, inputs_of, is_change, url_of
-from ledger_guide.expectations import all_names, expected_values
+from ledger_guide.expectations import DENIALS, all_names, expected_values
 from ledger_guide.literals import TELLING, folded, holds, is_same, past_host
 from ledger_guide.trace import Trace
 from ledger_guide.words import Finding
-
-_DENIALS: Final = ("neq", "not_contains")
 
 
 def about_source(trace: Trace, check: Check) -> Iterator[Finding]:
     """Whether the check's value is older than the last change, or the agent's own entry."""
     done, read = [it for each in trace.done.values() for it in each], check.read
     if isinstance(read, Read):
-        is_field = "value" in (read.get, read.attribute) and check.op not in _DENIALS
+        is_field = "value" in (read.get, read.attribute) and check.op not in DENIALS
         typed = (it.action.value for it in trace.all_sent() if it.action.do in TYPING)
         if is_field and any(
             holds(as_text(it), as_text(value)) for it in typed for value in expected_values(check)
@@ -37,7 +34,7 @@ def about_source(trace: Trace, check: Check) -> Iterator[Finding]:
 def about_echo(trace: Trace, check: Check) -> Iterator[Finding]:
     """Whether the check may only read back what the agent itself has put there."""
     step, made, read = trace.step, trace.commitment, check.read
-    sought = [] if check.op in (*_DENIALS, "type") else expected_values(check)
+    sought = [] if check.op in (*DENIALS, "type") else expected_values(check)
     if isinstance(read, Read) and read.get in ("visible", "count"):
         sought = all_names(read.on) if check.expected or check.op == "gt" else []
     asked = [trace.filled(it.literal.text) for it in made.owed if it.steps]

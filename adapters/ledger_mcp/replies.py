@@ -158,14 +158,12 @@ class Replies:
     def _verdict(self, result: CheckResult) -> str:
         if result.op is None:
             return f"{result.status}: {result.reason}"
-        actual, expected = (
-            wording.literal(it, _OPERAND_CHARACTERS, self._language)
-            for it in (result.actual, result.expected)
-        )
+        found, most = result.actual, _OPERAND_CHARACTERS
         if result.op in ("contains", "not_contains"):
-            most = 2 * _NAME_CHARACTERS if result.status == "PASS" else _OPERAND_CHARACTERS
-            around = _around(result.actual, result.expected, most)
-            actual = wording.literal(around, most, self._language)
+            most = 2 * _NAME_CHARACTERS if result.status == "PASS" else most
+            found = _around(found, result.expected, most)
+        actual = wording.literal(found, most, self._language)
+        expected = wording.literal(result.expected, _OPERAND_CHARACTERS, self._language)
         margins = result.offset, result.tolerance, None
         asked = wording.expectation(
             result.op, result.expected, *margins, self._language, result.options

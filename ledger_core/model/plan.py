@@ -16,6 +16,8 @@ Get = Literal[
 ]  # fmt: skip
 # What is read of the tab, and so needs no element.
 OF_THE_TAB: Final = ("url", "path", "title", "dialog")
+# What is read of all the elements that match, as one list.
+OF_A_LIST: Final = ("count", "texts", "numbers")
 Do = Literal[
     "goto", "click", "dblclick", "hover", "fill", "press", "select", "check", "uncheck", "upload",
     "wait", "back", "reload", "dialog", "switch_tab", "close_tab", "read", "request", "call",

@@ -414,12 +414,18 @@ async def test_a_name_and_value_are_used_by_the_field_of_that_name(tmp_path, sit
     assert found == ["PASS", "ERROR", "PASS", "ERROR"]
 
 
-async def test_a_code_span_that_is_typed_whole_uses_the_literals_in_it(tmp_path, site):
+@pytest.mark.parametrize(
+    ("words", "whole", "other"),
+    [
+        ('Enter `say "hi" twice`.', 'say "hi" twice', 'say "hi" once'),
+        ("Save the pattern ^[A-Z][0-9]{3}$.", "^[A-Z][0-9]{3}$", "^a[0-9]{3}"),
+    ],
+)
+async def test_code_that_is_typed_whole_uses_its_literals(tmp_path, site, words, whole, other):
     def typing(text):
-        calls = [OPEN, enter(text), click("Save"), SEEN]
-        return case('Enter `say "hi" twice`.', f"<input>{SAVE}<p id=out>", calls)
+        return case(words, f"<input>{SAVE}<p id=out>", [OPEN, enter(text), click("Save"), SEEN])
 
-    found, _ = await statuses(tmp_path, site, typing('say "hi" twice'), typing('say "hi" once'))
+    found, _ = await statuses(tmp_path, site, typing(whole), typing(other))
 
     assert found == ["PASS", "ERROR"]
 
@@ -593,16 +599,6 @@ async def test_a_field_that_must_lack_what_was_typed_reads_back_no_entry(tmp_pat
     )
 
     assert found == ["PASS"] and "typed earlier" not in said[0]
-
-
-async def test_a_run_of_signs_that_holds_numbers_is_entered_whole(tmp_path, site):
-    def entering(value):
-        calls = [OPEN, enter(value), click("Save"), SEEN]
-        return case("Save the pattern ^[A-Z][0-9]{3}$.", f"<input>{SAVE}<p id=out>", calls)
-
-    found, _ = await statuses(tmp_path, site, entering("^[A-Z][0-9]{3}$"), entering("^a[0-9]{3}"))
-
-    assert found == ["PASS", "ERROR"]
 
 
 async def test_a_step_may_name_the_field_that_a_later_address_needs(tmp_path, site):

@@ -399,3 +399,12 @@ async def test_a_count_of_days_is_used_by_the_date_that_it_gives(tmp_path, targe
     check = expect("it ends 3 days later", "eq", "${date:+3d}")
     async with in_process(tmp_path) as agent:
         assert "Refused" not in await agent.commit(target.url, ("Get", check))
+
+
+async def test_a_star_that_is_not_fitted_is_told_the_filter_for_an_object(tmp_path, target):
+    async with in_process(tmp_path) as agent:
+        await agent.commit(target.url, ("Post", expect("the size is 8", "eq", 8)))
+        sent = post("/a", {"11": {"size": 8}, "12": {"size": 8}})
+        said = await agent.step(sent, checks=[bind("r.body.sent.*.${seen:r.status}")])
+
+    assert "write [?@]" in said
